@@ -70,7 +70,7 @@ type drain struct {
 
 func (l *lab) backlogRound(ctx context.Context, w workload, outboxes []*outbox, jobs []*job) (err error) {
 	var limit *discarder
-	if w.headline() && l.db.postgres {
+	if (w.headline() || w.large) && l.db.postgres {
 		if limit, err = l.newDiscarder(ctx, outboxes[0]); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -69,7 +70,8 @@ func (l *lab) newName(prefix string) string {
 func (l *lab) contenders(ctx context.Context, modes ...mode) ([]contender, error) {
 	all := []contender{&relay{lab: l, delivery: exactlyOnce}}
 	if !l.warm {
-		if err := l.warmUp(ctx, all[0]); err != nil {
+		// The broker compiles its code for transactions only after thousands of them, whoever sends those.
+		if err := errors.Join(l.warmUp(ctx, all[0]), l.withLiveJob(ctx, all[0], warmUpLive)); err != nil {
 			return nil, err
 		}
 		l.warm = true

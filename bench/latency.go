@@ -30,10 +30,9 @@ func measureLatency(ctx context.Context, l *lab) error {
 			return err
 		}
 		contenders[0] = &relay{lab: l, delivery: m}
-		for _, c := range contenders {
-			if err := l.withLiveJob(ctx, c, warmUpLive); err != nil {
-				return err
-			}
+		// The last is Debezium, if it takes part. The broker is warm for cdc.
+		if err := l.withLiveJob(ctx, contenders[len(contenders)-1], warmUpLive); err != nil {
+			return err
 		}
 		for round := range l.rounds {
 			for _, c := range inTurn(contenders, round) {
@@ -58,36 +57,44 @@ func (l *lab) withLiveJob(ctx context.Context, c contender, use func(context.Con
 	})
 }
 
-// warmUpLive has the JVMs compile their code for small batches. The broker's
-// takes some 30 s for transactions, whoever sends them.
+// warmUpLive has the JVMs compile their code for small batches.
 func warmUpLive(ctx context.Context, o *outbox, j *job) error {
 	events := map[mode]int{exactlyOnce: 20_000, atLeastOnce: 8000}[j.name().mode]
-	_, err := j.timeEvents(ctx, o, events)
+	_, _, err := j.timeEvents(ctx, o, events)
 	return err
 }
 
 func (l *lab) latencyRound(ctx context.Context, o *outbox, j *job) error {
-	latencies, err := j.timeEvents(ctx, o, latencyWarmUp+latencySamples)
+	latencies, inserts, err := j.timeEvents(ctx, o, latencyWarmUp+latencySamples)
 	if err != nil {
 		return err
 	}
-	latencies = slices.Sorted(slices.Values(latencies[latencyWarmUp:]))
 	for _, percentile := range []int{50, 99} {
 		title := fmt.Sprintf("latency p%d at 1,000 a second, %s", percentile, j.name().mode)
-		l.record(title, "ms", 2, j.name(), latencies[len(latencies)*percentile/100])
+		m := measure{database: l.db.String(), title: title, unit: "ms", target: 2}
+		of := func(times []float64) float64 {
+			return slices.Sorted(slices.Values(times[latencyWarmUp:]))[latencySamples*percentile/100]
+		}
+		if l.results.add(m, j.name(), of(latencies)); !j.name().debezium {
+			l.results.addLimit(m, insertAlone, of(inserts))
+		}
 	}
 	return nil
 }
 
-// timeEvents returns the milliseconds from just before each insert until a consumer has its event.
-func (j *job) timeEvents(ctx context.Context, o *outbox, events int) (latencies []float64, err error) {
+// timeEvents returns the milliseconds from just before each insert until a consumer has its event, and until the insert returns.
+func (j *job) timeEvents(ctx context.Context, o *outbox, events int) (latencies, inserts []float64, err error) {
 	o.last = events
 	sent, received := make([]time.Time, o.last+1), make([]time.Time, o.last+1)
+	inserts = make([]float64, o.last)
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return j.receive(running, received) })
 	began := time.Now()
 	group.Go(func() error {
 		return o.writeEach(running, func(n int) bool {
+			if previous := n - writers; previous > 0 {
+				inserts[previous-1] = time.Since(sent[previous]).Seconds() * 1000
+			}
 			if n > o.last {
 				return false
 			}
@@ -97,7 +104,7 @@ func (j *job) timeEvents(ctx context.Context, o *outbox, events int) (latencies 
 		})
 	})
 	if err := group.Wait(); err != nil {
-		return nil, j.explain(err)
+		return nil, nil, j.explain(err)
 	}
 	for n := 1; n <= o.last; n++ {
 		latencies = append(latencies, received[n].Sub(sent[n]).Seconds()*1000)
@@ -106,7 +113,7 @@ func (j *job) timeEvents(ctx context.Context, o *outbox, events int) (latencies 
 	if err == nil {
 		_, err = j.verify(ctx, hashes)
 	}
-	return latencies, err
+	return latencies, inserts, err
 }
 
 // writeEach commits rows one at a time on several connections, for as long as ready agrees.
@@ -167,7 +174,7 @@ func measureCommitRate(ctx context.Context, l *lab) error {
 				began := time.Now()
 				err := o.writeEach(ctx, func(int) bool { commits.Add(1); return time.Since(began) < duration })
 				if perSecond := float64(commits.Load()-writers) / duration.Seconds(); c == nil {
-					l.results.addLimit(rate, perSecond)
+					l.results.addLimit(rate, noRelay, perSecond)
 				} else {
 					l.results.add(rate, c.name(), perSecond)
 				}

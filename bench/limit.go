@@ -45,7 +45,11 @@ func (d *discarder) measure(ctx context.Context, w workload) error {
 		}
 		fastest = max(fastest, float64(w.rows)/took.Seconds())
 	}
-	d.lab.results.addLimit(d.lab.throughput(w), fastest)
+	limit := serversLimit
+	if w.headline() {
+		limit.target = 0.9
+	}
+	d.lab.results.addLimit(d.lab.throughput(w), limit, fastest)
 	return nil
 }
 
@@ -115,4 +119,17 @@ func (n *napper) Read(p []byte) (int, error) {
 		n.little = 0
 	}
 	return count, err
+}
+
+// discardTable returns how long the server takes to send a table to a reader that does nothing with it.
+func (o *outbox) discardTable(ctx context.Context) (time.Duration, error) {
+	began := time.Now()
+	rows, err := o.db.QueryContext(ctx, "SELECT * FROM outbox ORDER BY id")
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for rows.Next() { //nolint:revive // reading is all that is timed
+	}
+	return time.Since(began), rows.Err()
 }

@@ -22,8 +22,21 @@ type row struct {
 	measure
 	cdc      []float64
 	debezium map[mode][]float64
-	limit    []float64 // with no relay, or one that does nothing
+	bound    bound
+	limit    []float64 // the bound's values
 }
+
+// A bound is what no relay could do better than.
+type bound struct {
+	title  string
+	target float64 // the share of it that cdc should reach, or 0
+}
+
+var (
+	serversLimit = bound{title: "the server's limit"}
+	noRelay      = bound{title: "no relay"}
+	insertAlone  = bound{title: "the INSERT alone"}
+)
 
 type results struct{ rows []*row }
 
@@ -44,10 +57,10 @@ func (r *results) add(m measure, who entrant, value float64) {
 	}
 }
 
-func (r *results) addLimit(m measure, value float64) {
-	log.Printf("  %s: %s %s (the limit)", m.title, number(value), m.unit)
+func (r *results) addLimit(m measure, b bound, value float64) {
+	log.Printf("  %s: %s %s (%s)", m.title, number(value), m.unit, b.title)
 	row := r.row(m)
-	row.limit = append(row.limit, value)
+	row.bound, row.limit = b, append(row.limit, value)
 }
 
 // rival returns the values of the mode in which Debezium did better, if it took part.
@@ -72,9 +85,6 @@ func (r *row) ratios(other []float64) (ratios []float64) {
 	return ratios
 }
 
-// limitTarget is the share of the server's limit that a headline throughput should reach.
-const limitTarget = 0.9
-
 func (r *results) print(w io.Writer) {
 	database := ""
 	for _, row := range r.rows {
@@ -84,10 +94,8 @@ func (r *results) print(w io.Writer) {
 		}
 		rival := row.rival()
 		row.print(w, row.title, row.spell(rival), row.ratios(rival), row.target)
-		if row.limit != nil && row.target > 0 {
-			row.print(w, "the same, against the server's limit", "limit "+row.spell(row.limit), row.ratios(row.limit), limitTarget)
-		} else if row.limit != nil {
-			row.print(w, "the same, against no relay", "none "+row.spell(row.limit), row.ratios(row.limit), 0)
+		if row.limit != nil {
+			row.print(w, "… against "+row.bound.title, "("+row.spell(row.limit)+")", row.ratios(row.limit), row.bound.target)
 		}
 	}
 }

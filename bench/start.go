@@ -22,20 +22,28 @@ func measureFirstStart(ctx context.Context, l *lab) error {
 			return err
 		}
 		hashes, err := fingerprints(ctx, outboxes)
-		for round := range l.rounds {
-			for _, c := range inTurn(contenders, round) {
-				if err != nil {
-					return err
-				}
-				err = l.withJobs(ctx, []contender{c}, outboxes, tuning{existingRows: true}, func(jobs []*job) error {
-					took, err := jobs[0].timeSince(ctx, jobs[0].began, hashes)
-					l.record("first start on a million rows", "s", 2, c.name(), took.Seconds())
-					return err
-				})
-			}
+		for round := 0; round < l.rounds && err == nil; round++ {
+			err = l.firstStartRound(ctx, outboxes, inTurn(contenders, round), hashes)
 		}
 		return err
 	})
+}
+
+func (l *lab) firstStartRound(ctx context.Context, outboxes []*outbox, contenders []contender, hashes []uint64) error {
+	m := measure{database: l.db.String(), title: "first start on a million rows", unit: "s", target: 2}
+	for _, c := range contenders {
+		err := l.withJobs(ctx, []contender{c}, outboxes, tuning{existingRows: true}, func(jobs []*job) error {
+			took, err := jobs[0].timeSince(ctx, jobs[0].began, hashes)
+			l.results.add(m, c.name(), took.Seconds())
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	took, err := outboxes[0].discardTable(ctx)
+	l.results.addLimit(m, serversLimit, took.Seconds())
+	return err
 }
 
 // timeSince waits for the rows, and returns how long after a moment the last was appended.

@@ -12,6 +12,7 @@ type workload struct {
 	perTransaction int
 	payload        string // JSON in which {n} is the row's number, {key} its key and {hash} 32 characters of its own
 
+	large          bool // so that spelling the payload keeps the server busy, and its limit is worth knowing
 	textColumn     bool
 	integerIDs     bool
 	keyFromPayload bool // for cdc; Debezium's router needs the column
@@ -36,8 +37,8 @@ var headlineWorkloads = []workload{
 
 var otherWorkloads = []workload{
 	{name: "100b", title: "100-byte payloads", rows: 200_000, perTransaction: 100, payload: `{"n":{n},"key":"{key}","order_id":"{hash}","status":"created"}`},
-	{name: "10kb", title: "10 kB payloads", rows: 20_000, perTransaction: 10, payload: holding(orderPayload, 21)},
-	{name: "500kb", title: "500 kB payloads", rows: 400, perTransaction: 1, payload: holding(orderPayload, 1080)},
+	{name: "10kb", title: "10 kB payloads", rows: 20_000, perTransaction: 10, payload: holding(orderPayload, 21), large: true},
+	{name: "500kb", title: "500 kB payloads", rows: 400, perTransaction: 1, payload: holding(orderPayload, 1080), large: true},
 	{name: "nested", title: "JSON nested 60 deep", rows: 80_000, perTransaction: 100,
 		payload: holding(strings.Repeat(`{"a":[`, 30)+`"{hash}"`+strings.Repeat("]}", 30), 1)},
 	{name: "numbers", title: "number-heavy JSON", rows: 80_000, perTransaction: 100, payload: holding(`{n}.25,-{n},0.{n}1,{n}123456`, 10)},

@@ -37,14 +37,18 @@ type Batch struct {
 	headers []Header
 }
 
-// blockSize is small enough for an idle source, and holds many usual records.
-const blockSize = 64 << 10
+// The first block is small enough for an idle source. Each further one is twice
+// the last, up to maxBlock, and a value that would fill over half of that stays outside.
+const (
+	minBlock = 64 << 10
+	maxBlock = 1 << 20
+)
 
-// Add appends a copy of r to Records.
-func (b *Batch) Add(r *Record) { b.Records = append(b.Records, b.copyOf(r)) }
+// Add appends a copy of r to Records, with more joined to its value.
+func (b *Batch) Add(r *Record, more ...[]byte) { b.Records = append(b.Records, b.copyOf(r, more)) }
 
 // AddDead appends a copy of r to Dead.
-func (b *Batch) AddDead(r *Record) { b.Dead = append(b.Dead, b.copyOf(r)) }
+func (b *Batch) AddDead(r *Record) { b.Dead = append(b.Dead, b.copyOf(r, nil)) }
 
 // Size returns the sum of the records' sizes.
 func (b *Batch) Size() int { return b.size }
@@ -61,31 +65,45 @@ func (b *Batch) Reset() {
 	*b = Batch{Records: b.Records[:0], Dead: b.Dead[:0], blocks: b.blocks, headers: b.headers[:0]}
 }
 
-func (b *Batch) copyOf(r *Record) Record {
-	b.size += r.Size()
+func (b *Batch) copyOf(r *Record, more [][]byte) Record {
 	first := len(b.headers)
 	for _, h := range r.Headers {
-		b.headers = append(b.headers, Header{h.Key, b.keep(h.Value)})
+		b.headers = append(b.headers, Header{h.Key, b.keep(h.Value, nil)})
 	}
-	last := len(b.headers)
-	return Record{Topic: r.Topic, Key: b.keep(r.Key), Value: b.keep(r.Value), Headers: b.headers[first:last:last]}
+	kept := Record{Topic: r.Topic, Key: b.keep(r.Key, nil), Value: b.keep(r.Value, more), Headers: slices.Clip(b.headers[first:])}
+	b.size += kept.Size()
+	return kept
 }
 
-// keep copies data, keeping nil apart from empty: a broker tells them apart.
-func (b *Batch) keep(data []byte) []byte {
+// keep copies data and more into one piece, keeping nil apart from empty: a broker tells them apart.
+func (b *Batch) keep(data []byte, more [][]byte) []byte {
 	if data == nil {
 		return nil
 	}
-	if len(data) > blockSize/2 {
-		return append([]byte(nil), data...)
+	size := len(data)
+	for _, m := range more {
+		size += len(m)
 	}
-	if b.filling < len(b.blocks) && len(b.blocks[b.filling])+len(data) > blockSize {
-		b.filling++
+	kept := append(b.reserve(size), data...)
+	for _, m := range more {
+		kept = append(kept, m...)
 	}
-	if b.filling == len(b.blocks) {
-		b.blocks = append(b.blocks, make([]byte, 0, blockSize))
+	return kept
+}
+
+// reserve returns an empty slice with room for exactly size bytes.
+func (b *Batch) reserve(size int) []byte {
+	if size > maxBlock/2 {
+		return make([]byte, 0, size)
 	}
-	start := len(b.blocks[b.filling])
-	b.blocks[b.filling] = append(b.blocks[b.filling], data...)
-	return slices.Clip(b.blocks[b.filling][start:])
+	for ; ; b.filling++ {
+		if b.filling == len(b.blocks) {
+			b.blocks = append(b.blocks, make([]byte, 0, min(minBlock<<min(b.filling, 8), maxBlock)))
+		}
+		block := b.blocks[b.filling]
+		if end := len(block) + size; end <= cap(block) {
+			b.blocks[b.filling] = block[:end]
+			return block[len(block):len(block):end]
+		}
+	}
 }

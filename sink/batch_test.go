@@ -11,7 +11,7 @@ import (
 func TestBatchKeepsCopiesAcrossReuse(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	value := func() []byte {
-		sizes := []int{-1, 0, 1, 700, blockSize / 2, blockSize/2 + 1, 2 * blockSize}
+		sizes := []int{-1, 0, 1, 700, minBlock, minBlock + 1, maxBlock / 2, maxBlock/2 + 1}
 		if size := sizes[random.IntN(len(sizes))]; size >= 0 {
 			return bytes.Repeat([]byte{byte(1 + random.IntN(255))}, size)
 		}

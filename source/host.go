@@ -19,6 +19,10 @@ const (
 // DeadAfter is how long a server may stay silent before its connection is given up.
 const DeadAfter = 25 * time.Second
 
+// ScanBuffer is how much a scan reads from its socket at once. Each read wakes
+// the server, so few large ones cost both sides less.
+const ScanBuffer = 256 << 10
+
 // Dial connects to a database. Even in the middle of a slow query, the kernel
 // notices within DeadAfter that the other side is gone.
 func Dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -1,7 +1,6 @@
 package transform
 
 import (
-	"time"
 	"unicode/utf8"
 
 	"github.com/cdc/cdc/internal/problem"
@@ -61,9 +60,7 @@ func (m *Mapping) read(e *event) error {
 		return err
 	}
 	if e.fault == nil {
-		start := len(e.buf)
-		e.buf = t.UTC().AppendFormat(e.buf, time.RFC3339Nano)
-		e.parts[timestamp] = e.buf[start:]
+		e.parts[timestamp] = m.lastTime.spell(t)
 	}
 	m.readID(e, ownTime)
 	for _, p := range [...]part{eventType, schemaVersion, origin} {

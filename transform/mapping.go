@@ -45,7 +45,8 @@ type Mapping struct {
 	fixedTopic string // empty when the topic depends on the row
 	topics     map[string]*topic
 
-	event event // reused for each row
+	event    event // reused for each row
+	lastTime spelledTime
 }
 
 // Append adds one record or one dead letter to b. If it returns an error it
@@ -96,9 +97,7 @@ func (e *event) addRecord(b *sink.Batch, t *topic) {
 			WithFix("raise the topic's max.message.bytes and restart cdc, or write smaller events"))
 		return
 	}
-	e.buf = append(append(e.buf, e.parts[payload]...), '}')
-	record.Value = e.buf[start:]
-	b.Add(&record)
+	b.Add(&record, e.parts[payload], []byte("}"))
 }
 
 func (e *event) addHeader(name string, value []byte) {

@@ -30,6 +30,20 @@ func (m *Mapping) readTime(e *event) (t time.Time, own bool, err error) {
 	return t, true, nil
 }
 
+// A spelledTime remembers the last time that it spelled, which the rows of a transaction or a scan often share.
+type spelledTime struct {
+	time time.Time
+	text []byte
+}
+
+// spell returns t as the envelope has it. The text is valid until the next call.
+func (s *spelledTime) spell(t time.Time) []byte {
+	if s.text == nil || !t.Equal(s.time) {
+		s.time, s.text = t, t.UTC().AppendFormat(s.text[:0], time.RFC3339Nano)
+	}
+	return s.text
+}
+
 // The times that RFC 3339 can spell, less the year 0.
 var (
 	firstTime = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC)

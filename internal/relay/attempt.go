@@ -27,6 +27,7 @@ type attempt struct {
 	base     *checkpoint.Checkpoint // replaced, never changed: the writer holds on to it
 	snapshot source.Snapshot        // of the tables in scanned, for as long as their backfills last
 	scanned  []*source.Table
+	resumed  bool // whether the snapshot is a later one than the backfills were planned in
 	env      transform.Env
 	layouts  map[*source.Table]*transform.Mapping
 

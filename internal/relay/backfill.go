@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -48,19 +47,12 @@ func (t *table) names(columns []int) (names []string) {
 	return names
 }
 
-func keyOf(row *source.Row, columns []int) source.Key {
-	key := make(source.Key, len(columns))
-	for k, i := range columns {
-		key[k] = bytes.Clone(row.Values[i])
-	}
-	return key
-}
-
 // planBackfill returns nil for a table that is empty in the snapshot.
 func (t *table) planBackfill(ctx context.Context, snapshot source.Snapshot) (backfill *checkpoint.Backfill, err error) {
 	order, _ := t.order()
 	err = snapshot.Scan(ctx, source.Scan{Table: t.Table, Order: order, Descending: true, Limit: 1}, func(last *source.Row) error {
-		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(order), Through: keyOf(last, order)}
+		through := new(scanCursor).set(new(scanCursor).next(last, order))
+		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(order), Through: through.key}
 		return nil
 	})
 	return backfill, err
@@ -88,6 +80,29 @@ type scanCursor struct {
 	rows int64
 }
 
+// next moves c past a row, whose values it borrows.
+func (c *scanCursor) next(row *source.Row, order []int) *scanCursor {
+	c.key = c.key[:0]
+	for _, i := range order {
+		c.key = append(c.key, row.Values[i])
+	}
+	c.rows++
+	return c
+}
+
+// set makes c a copy of another, in the memory that it has.
+func (c *scanCursor) set(other *scanCursor) *scanCursor {
+	c.key, c.rows = slices.Grow(c.key[:0], len(other.key))[:len(other.key)], other.rows
+	for i, value := range other.key {
+		if len(value) == 0 {
+			c.key[i] = slices.Clone(value) // which keeps NULL apart from empty
+		} else {
+			c.key[i] = append(c.key[i][:0], value...)
+		}
+	}
+	return c
+}
+
 // Position returns nil: a scan leaves the place in the log as it is.
 func (*scanCursor) Position() source.Position { return nil }
 
@@ -99,7 +114,7 @@ func (a *attempt) backfill(ctx context.Context) (err error) {
 	t := a.plan.find(current.Table)
 	if a.snapshot == nil || !slices.Contains(a.scanned, t.Table) {
 		a.closeSnapshot()
-		a.scanned = []*source.Table{t.Table}
+		a.scanned, a.resumed = []*source.Table{t.Table}, true
 		if a.snapshot, err = a.plan.db.Snapshot(ctx, a.scanned); err != nil {
 			return err
 		}
@@ -107,22 +122,25 @@ func (a *attempt) backfill(ctx context.Context) (err error) {
 	scan := t.remaining(current)
 	current.Order, current.After, current.Through = t.names(scan.Order), scan.From, scan.Through
 	a.setBackfills(slices.Concat([]checkpoint.Backfill{current}, a.base.Backfills[1:]))
+	if !a.resumed {
+		scan.Through = nil // no row lies beyond it, and the server need not test each
+	}
 
 	log := a.Log.With(zap.Stringer("table", t), zap.Int64("estimated_rows", t.EstimatedRows))
 	log.Info("publishing the rows already in the table", zap.Int64("done", current.Rows))
 	a.setState(Backfilling)
-	rows, logged := current.Rows, time.Now()
+	at, logged := &scanCursor{rows: current.Rows}, time.Now()
 	err = a.snapshot.Scan(ctx, scan, func(row *source.Row) error {
-		if rows++; rows%1024 == 0 && time.Since(logged) > 5*time.Second {
+		if at.next(row, scan.Order); at.rows%1024 == 0 && time.Since(logged) > 5*time.Second {
 			logged = time.Now()
-			log.Info("still publishing the rows already in the table", zap.Int64("done", rows))
+			log.Info("still publishing the rows already in the table", zap.Int64("done", at.rows))
 		}
-		return a.put(row, mark{a.base, &scanCursor{keyOf(row, scan.Order), rows}})
+		return a.put(row, mark{a.base, at})
 	})
 	if err != nil {
 		return err
 	}
-	log.Info("read the rows already in the table", zap.Int64("done", rows))
+	log.Info("read the rows already in the table", zap.Int64("done", at.rows))
 	a.setBackfills(a.base.Backfills[1:])
 	return a.put(nil, mark{state: a.base})
 }

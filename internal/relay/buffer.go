@@ -41,7 +41,7 @@ type load struct {
 
 // weight is about the memory that l takes until it is written.
 func (l *load) weight() int {
-	const perRecord = 512 // its own structs, and the sink's
+	const perRecord = 200 // its structs
 	return l.Size() + perRecord*len(l.Records)
 }
 
@@ -74,6 +74,7 @@ type buffer struct {
 	filling *load
 	urgency urgency
 	closed  bool
+	scanned scanCursor // a copy of the last one that was put, as a scan reuses its own
 	// The weight of a full load starts small and follows what the sink manages,
 	// so that a slow link gets batches that it can carry in time.
 	limit, maxLimit int
@@ -105,6 +106,9 @@ func (b *buffer) put(mapping *transform.Mapping, row *source.Row, after mark) er
 		if level = due; row.Behind && b.filling.weight() < b.limit {
 			level = gathering
 		}
+	}
+	if at, borrowed := after.cursor.(*scanCursor); borrowed {
+		after.cursor = b.scanned.set(at)
 	}
 	b.filling.after = after
 	b.raise(level)
@@ -156,6 +160,9 @@ func (b *buffer) await() {
 func (b *buffer) take(spent *load) (full *load, last bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.filling.after.cursor == &b.scanned {
+		b.filling.after.cursor = new(scanCursor).set(&b.scanned)
+	}
 	full, *spent = b.filling, load{Batch: spent.Batch, after: b.filling.after}
 	b.filling, b.urgency = spent, quiet
 	b.room.Signal()

@@ -24,7 +24,6 @@ type producer struct {
 	transactional *string // the transactional id, or nil
 	id            int64
 	epoch         int16
-	scratch       scratch
 }
 
 // noProducer is the id and epoch of a producer that has not been initialised.
@@ -37,34 +36,21 @@ type partition struct {
 	id       int32
 	maxBytes int
 
-	queue        []*sink.Record
-	sent         int                 // how much of queue has been acknowledged
-	underWay     *sarama.RecordBatch // the records after those, if not yet acknowledged
-	underWaySize int
-	sequence     int32
-	offset       int64 // where the last acknowledged batch began
-	written      time.Time
+	queue    []*sink.Record
+	sent     int // how much of queue has been acknowledged
+	underWay int // how many records after those make the current batch
+	sequence int32
+	offset   int64 // where the last acknowledged batch began
+	failure  error // of the last attempt at the current batch
+	written  time.Time
 }
 
 func (p *partition) done() bool { return p.sent == len(p.queue) }
 
 // flush returns once all that is queued on the partitions is acknowledged.
 func (p *producer) flush(ctx context.Context, partitions []*partition) error {
-	defer p.scratch.reset()
-	for {
-		var busy []*partition
-		for _, part := range partitions {
-			if !part.done() {
-				part.underWay, part.underWaySize = p.nextBatch(part)
-				busy = append(busy, part)
-			}
-		}
-		if len(busy) == 0 {
-			break
-		}
-		if err := retry(ctx, func() error { return p.round(busy) }); err != nil {
-			return err
-		}
+	if err := retry(ctx, func() error { return p.attempt(partitions) }); err != nil {
+		return err
 	}
 	for _, part := range partitions {
 		clear(part.queue)
@@ -73,36 +59,11 @@ func (p *producer) flush(ctx context.Context, partitions []*partition) error {
 	return nil
 }
 
-// nextBatch takes as many records as the topic allows: a broker never splits a batch.
-func (p *producer) nextBatch(part *partition) (_ *sarama.RecordBatch, size int) {
-	records := part.queue[part.sent:]
-	count, size := 1, records[0].Size()
-	for ; count < len(records); count++ {
-		larger := size + records[count].Size()
-		if larger > part.maxBytes {
-			break
-		}
-		size = larger
-	}
-	// The time is that of sending. With the event's own, retention would delete an old event at once.
-	now := time.Now()
-	batch := &sarama.RecordBatch{
-		Version: 2, Codec: sarama.CompressionLZ4, CompressionLevel: sarama.CompressionLevelDefault,
-		FirstTimestamp: now, MaxTimestamp: now,
-		ProducerID: p.id, ProducerEpoch: p.epoch, FirstSequence: part.sequence, IsTransactional: p.transactional != nil,
-		Records: p.scratch.convert(records[:count]), LastOffsetDelta: int32(count - 1),
-	}
-	if p.id == noProducer {
-		batch.FirstSequence = noProducer
-	}
-	return batch, size
-}
-
-// round sends the batches that are under way, to all their leaders at once.
-func (p *producer) round(partitions []*partition) error {
+// attempt sends what is still queued, to all the leaders at once.
+func (p *producer) attempt(partitions []*partition) error {
 	byLeader := map[*sarama.Broker][]*partition{}
 	for _, part := range partitions {
-		if part.underWay == nil {
+		if part.done() {
 			continue
 		}
 		leader, err := p.conn.client.Leader(part.topic, part.id)
@@ -131,28 +92,41 @@ func (p *producer) round(partitions []*partition) error {
 // broker then works on one while the next is being compressed.
 const requestSize = 512 << 10
 
-// produce sends a leader its partitions' batches, and waits for the answers.
+// produce writes to one leader until each of its partitions is done or has
+// failed. A partition's next batch follows as soon as its last is acknowledged.
 func (p *producer) produce(leader *sarama.Broker, partitions []*partition) error {
-	failures := make([]error, len(partitions))
-	var answers sync.WaitGroup
-	for first, size, last := 0, 0, 0; last < len(partitions); last++ {
-		if size += partitions[last].underWaySize; size >= requestSize || last == len(partitions)-1 {
-			answers.Add(1)
-			p.send(leader, partitions[first:last+1], failures[first:last+1], answers.Done)
-			first, size = last+1, 0
+	idle := make(chan *partition, len(partitions))
+	for _, part := range partitions {
+		part.failure = nil
+		idle <- part
+	}
+	var request []*partition
+	for size, unfinished := 0, len(partitions); unfinished > 0; {
+		if part := <-idle; part.failure != nil || part.done() {
+			unfinished--
+		} else {
+			request, size = append(request, part), size+part.cutBatch()
+		}
+		if size >= requestSize || size > 0 && len(idle) == 0 {
+			p.send(leader, request, idle)
+			request, size = nil, 0
 		}
 	}
-	answers.Wait()
+	return p.review(leader, partitions)
+}
 
+// review returns the gravest of the partitions' failures, and prepares for another attempt.
+func (p *producer) review(leader *sarama.Broker, partitions []*partition) error {
+	var failures []error
 	var stale []string
-	for i, part := range partitions {
-		if failures[i] == nil {
+	for _, part := range partitions {
+		if part.failure == nil {
 			continue
 		}
-		if _, answered := errors.AsType[sarama.KError](failures[i]); !answered {
+		if _, answered := errors.AsType[sarama.KError](part.failure); !answered {
 			_ = leader.Close() // so that the next attempt dials again
 		}
-		failures[i], stale = part.failed(failures[i]), append(stale, part.topic)
+		failures, stale = append(failures, part.failed(part.failure)), append(stale, part.topic)
 	}
 	err := gravest(failures)
 	if err != nil && retriable(err) {
@@ -161,26 +135,58 @@ func (p *producer) produce(leader *sarama.Broker, partitions []*partition) error
 	return err
 }
 
-// send makes one request, and calls done once it has noted how each partition fared.
-func (p *producer) send(leader *sarama.Broker, partitions []*partition, failures []error, done func()) {
+// cutBatch takes as many records as the topic allows, since a broker never splits
+// a batch. Until they are acknowledged it takes the same ones, as the sequence demands.
+func (p *partition) cutBatch() (size int) {
+	p.underWay = 0
+	for _, record := range p.queue[p.sent:] {
+		larger := size + record.Size()
+		if larger > p.maxBytes && p.underWay > 0 {
+			break
+		}
+		size = larger
+		p.underWay++
+	}
+	return size
+}
+
+// send makes one request, and hands each partition to answered once it has noted how that fared.
+func (p *producer) send(leader *sarama.Broker, partitions []*partition, answered chan<- *partition) {
 	request := &sarama.ProduceRequest{
 		Version: 8, TransactionalID: p.transactional,
 		RequiredAcks: sarama.WaitForAll, Timeout: int32(patience.Milliseconds()),
 	}
+	scratch := scratches.Get().(*scratch)
+	defer scratch.release() // AsyncProduce has encoded the request by the time it returns
 	for _, part := range partitions {
-		request.AddBatch(part.topic, part.id, part.underWay)
+		request.AddBatch(part.topic, part.id, p.batch(part, scratch))
 	}
 	note := func(response *sarama.ProduceResponse, err error) {
-		defer done()
-		for i, part := range partitions {
-			if failures[i] = err; err == nil {
-				failures[i] = part.acknowledge(response.GetBlock(part.topic, part.id))
+		for _, part := range partitions {
+			if part.failure = err; err == nil {
+				part.failure = part.acknowledge(response.GetBlock(part.topic, part.id))
 			}
+			answered <- part
 		}
 	}
 	if err := leader.AsyncProduce(request, note); err != nil {
 		note(nil, err)
 	}
+}
+
+func (p *producer) batch(part *partition, s *scratch) *sarama.RecordBatch {
+	// The time is that of sending. With the event's own, retention would delete an old event at once.
+	now := time.Now()
+	batch := &sarama.RecordBatch{
+		Version: 2, Codec: sarama.CompressionLZ4, CompressionLevel: sarama.CompressionLevelDefault,
+		FirstTimestamp: now, MaxTimestamp: now,
+		ProducerID: p.id, ProducerEpoch: p.epoch, FirstSequence: part.sequence, IsTransactional: p.transactional != nil,
+		Records: s.convert(part.queue[part.sent:][:part.underWay]), LastOffsetDelta: int32(part.underWay - 1),
+	}
+	if p.id == noProducer {
+		batch.FirstSequence = noProducer
+	}
+	return batch
 }
 
 func (p *partition) acknowledge(answer *sarama.ProduceResponseBlock) error {
@@ -190,10 +196,9 @@ func (p *partition) acknowledge(answer *sarama.ProduceResponseBlock) error {
 	if err := errorOf(answer.Err); err != nil {
 		return err
 	}
-	count := len(p.underWay.Records)
-	p.sent += count
-	p.sequence = (p.sequence + int32(count)) & math.MaxInt32 // the protocol wraps to 0
-	p.offset, p.underWay = answer.Offset, nil
+	p.sent += p.underWay
+	p.sequence = (p.sequence + int32(p.underWay)) & math.MaxInt32 // the protocol wraps to 0
+	p.offset = answer.Offset
 	return nil
 }
 

@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"sync"
+
 	"github.com/IBM/sarama"
 
 	"github.com/cdc/cdc/sink"
 )
 
-// scratch holds records in the form that sarama wants, pointers and all, and
+// scratch holds one request's records in the form that sarama wants, pointers and all, and
 // is reused so that they cost no allocation. When a slice grows, what was
 // handed out before stays valid in the array left behind.
 type scratch struct {
@@ -17,7 +19,9 @@ type scratch struct {
 	headerKeys []byte
 }
 
-// convert returns one batch's records, which are valid until reset.
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// convert returns one batch's records, which are valid until release.
 func (s *scratch) convert(records []*sink.Record) []*sarama.Record {
 	first := len(s.recordRefs)
 	for i, r := range records {
@@ -40,8 +44,9 @@ func (s *scratch) convertHeaders(headers []sink.Header) []*sarama.RecordHeader {
 	return s.headerRefs[first:]
 }
 
-func (s *scratch) reset() {
+func (s *scratch) release() {
 	clear(s.records) // they would keep a large value alive
 	clear(s.recordRefs)
 	*s = scratch{s.records[:0], s.recordRefs[:0], s.headers[:0], s.headerRefs[:0], s.headerKeys[:0]}
+	scratches.Put(s)
 }

@@ -1,10 +1,12 @@
 package mysql
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"time"
@@ -30,8 +32,18 @@ const (
 // A conn is a go-mysql connection that a context can interrupt, for good.
 type conn struct {
 	*client.Conn
-	socket net.Conn
+	socket *socket
 }
+
+// A socket lies below TLS, which by itself reads little more than one record at a time.
+type socket struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (s *socket) Read(p []byte) (int, error) { return s.reader.Read(p) }
+
+func (s *socket) buffer(size int) { s.reader = bufio.NewReaderSize(s.reader, size) }
 
 // dial connects. The server may then stay silent for timeout, or with 0, for as long as it is there.
 func (db *Database) dial(ctx context.Context, timeout time.Duration) (*conn, error) {
@@ -56,14 +68,14 @@ func (db *Database) dial(ctx context.Context, timeout time.Duration) (*conn, err
 func lacksTLS(err error) bool { return strings.Contains(err.Error(), "does not support TLS") }
 
 func (t target) connect(ctx context.Context, timeout time.Duration) (*conn, error) {
-	socket, err := source.Dial(ctx, "tcp", t.address)
+	tcp, err := source.Dial(ctx, "tcp", t.address)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{socket: socket}
+	c := &conn{socket: &socket{tcp, tcp}}
 	defer c.closeWhenDone(ctx)()
 	c.Conn, err = client.ConnectWithDialer(ctx, "tcp", t.address, t.user, t.password, "",
-		func(context.Context, string, string) (net.Conn, error) { return socket, nil },
+		func(context.Context, string, string) (net.Conn, error) { return c.socket, nil },
 		func(c *client.Conn) error {
 			c.ReadTimeout, c.WriteTimeout = timeout, timeout
 			c.SetTLSConfig(t.tls)

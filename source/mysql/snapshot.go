@@ -40,6 +40,7 @@ func (db *Database) dialSnapshot(ctx context.Context, tables []*source.Table) (*
 	if err != nil {
 		return nil, err
 	}
+	c.socket.buffer(source.ScanBuffer)
 	return &snapshot{db: db, conn: c, tables: tables}, nil
 }
 

@@ -1,15 +1,18 @@
 package postgres
 
 import (
+	"bufio"
 	"context"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
@@ -33,7 +36,11 @@ func (db *Database) Snapshot(ctx context.Context, tables []*source.Table) (sourc
 
 // snapshot imports the exported snapshot, or takes a new one if that is "".
 func (db *Database) snapshot(ctx context.Context, tables []*source.Table, exported string) (*snapshot, error) {
-	conn, err := db.dial(ctx, db.rowConfig())
+	config := db.rowConfig()
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, source.ScanBuffer), w)
+	}
+	conn, err := db.dial(ctx, config)
 	if err != nil {
 		return nil, err
 	}
