@@ -13,13 +13,6 @@ const (
 	hugeBatchTimeout = 2 * time.Minute
 )
 
-// Each partition in a transaction costs the broker a marker, written to or not,
-// so only a few that were written lately are included on a guess.
-const (
-	maxRecent = 16
-	lately    = 100 * time.Millisecond
-)
-
 // Begin opens a transaction, which has to wait until the last has closed. Rows
 // that arrive meanwhile can still join, and if it has guessed their partitions,
 // they need no further request.
@@ -27,9 +20,8 @@ func (s *session) Begin(ctx context.Context) error {
 	if s.coordinator == nil || s.timeout != patience {
 		return nil
 	}
-	s.recent = slices.DeleteFunc(s.recent, func(p *partition) bool { return time.Since(p.written) > lately })
 	return explain(s.source, s.conn.within(ctx, patience, func(ctx context.Context) error {
-		return s.include(ctx, append(slices.Clip(s.recent), s.checkpoints.partitions[0]))
+		return s.include(ctx, append(slices.Clip(s.likely), s.checkpoints.partitions[0]))
 	}))
 }
 
@@ -39,12 +31,7 @@ func (s *session) commitAtomically(ctx context.Context, partitions []*partition,
 			return err
 		}
 	}
-	now := time.Now()
-	for _, p := range partitions {
-		if p.written = now; len(s.recent) < maxRecent && !slices.Contains(s.recent, p) {
-			s.recent = append(s.recent, p)
-		}
-	}
+	s.guess(partitions)
 	partitions = append(partitions, checkpoint)
 	if err := s.include(ctx, partitions); err != nil {
 		return err
@@ -53,6 +40,19 @@ func (s *session) commitAtomically(ctx context.Context, partitions []*partition,
 		return err
 	}
 	return s.end(ctx, true)
+}
+
+// guess notes the partitions that two batches in a row have used. A wrong guess
+// costs the broker a marker, which the next transaction has to wait for.
+func (s *session) guess(used []*partition) {
+	s.batches++
+	s.likely = s.likely[:0]
+	for _, p := range used {
+		if p.lastBatch == s.batches-1 {
+			s.likely = append(s.likely, p)
+		}
+		p.lastBatch = s.batches
+	}
 }
 
 // include adds partitions to the transaction, which it opens if need be.

@@ -42,7 +42,8 @@ type partition struct {
 	sequence int32
 	offset   int64 // where the last acknowledged batch began
 	failure  error // of the last attempt at the current batch
-	written  time.Time
+
+	lastBatch int // the number of the last of its session's batches that used it
 }
 
 func (p *partition) done() bool { return p.sent == len(p.queue) }

@@ -20,7 +20,8 @@ type session struct {
 	coordinator *coordinator  // nil without transactions
 	timeout     time.Duration // the one that the coordinator was given
 	included    []*partition  // in the open transaction
-	recent      []*partition  // written lately; see Begin
+	likely      []*partition  // to be in the next batch
+	batches     int
 
 	checkpoints, deadLetters *topic
 	term                     []sink.Header
