@@ -63,7 +63,8 @@ func (j *job) signal(ctx context.Context, signal syscall.Signal) error {
 
 // A drain is what it took a contender to publish a backlog.
 type drain struct {
-	thawed                  time.Time
+	job                     *job
+	thawed, done            time.Time
 	relay, database, broker time.Duration // CPU
 	peak                    uint64
 }
@@ -75,38 +76,40 @@ func (l *lab) backlogRound(ctx context.Context, w workload, outboxes []*outbox, 
 			return err
 		}
 	}
+	drains, err := l.drainAll(ctx, outboxes, jobs)
+	for _, d := range drains {
+		l.recordDrain(w, d)
+	}
+	if err != nil || limit == nil {
+		return err
+	}
+	return limit.measure(ctx, w)
+}
+
+// drainAll has each job in turn publish one backlog, and then checks their records.
+func (l *lab) drainAll(ctx context.Context, outboxes []*outbox, jobs []*job) (drains []drain, err error) {
 	for _, j := range jobs {
 		if err := j.signal(ctx, syscall.SIGSTOP); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if err := write(ctx, outboxes); err != nil {
-		return err
+		return nil, err
 	}
-	drains := make([]drain, len(jobs))
+	drains = make([]drain, len(jobs))
 	for i, j := range jobs {
-		if drains[i], err = l.drain(ctx, j, w.rows); err != nil {
-			return err
+		if drains[i], err = l.drain(ctx, j, outboxes[0].rows); err != nil {
+			return nil, err
 		}
 	}
-	if limit != nil {
-		if err := limit.measure(ctx, w); err != nil {
-			return err
-		}
-	}
-
 	hashes, err := fingerprints(ctx, outboxes)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		drains[i].done, err = jobs[i].verify(ctx, hashes)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for i, j := range jobs {
-		done, err := j.verify(ctx, hashes)
-		if err != nil {
-			return err
-		}
-		l.recordDrain(w, j.name(), drains[i], done)
-	}
-	return nil
+	return drains, nil
 }
 
 func (l *lab) drain(ctx context.Context, j *job, rows int) (d drain, err error) {
@@ -115,7 +118,7 @@ func (l *lab) drain(ctx context.Context, j *job, rows int) (d drain, err error) 
 	if err != nil {
 		return d, err
 	}
-	d.thawed = time.Now()
+	d.job, d.thawed = j, time.Now()
 	if err := errors.Join(j.signal(ctx, syscall.SIGCONT), j.awaitRecords(ctx, rows)); err != nil {
 		return d, err
 	}
@@ -147,8 +150,9 @@ func (l *lab) throughput(w workload) measure {
 	return m
 }
 
-func (l *lab) recordDrain(w workload, who entrant, d drain, done time.Time) {
-	l.results.add(l.throughput(w), who, float64(w.rows)/done.Sub(d.thawed).Seconds())
+func (l *lab) recordDrain(w workload, d drain) {
+	who := d.job.name()
+	l.results.add(l.throughput(w), who, float64(w.rows)/d.done.Sub(d.thawed).Seconds())
 	if !w.headline() {
 		return
 	}

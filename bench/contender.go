@@ -60,7 +60,9 @@ func (l *lab) databaseURL(o *outbox) *url.URL {
 type relay struct {
 	lab      *lab
 	delivery mode
-	cdc      *testenv.CDC
+	// More keys of the file, of each source and of each table. The last two start with a comma.
+	top, source, table string
+	cdc                *testenv.CDC
 }
 
 func (r *relay) name() entrant            { return entrant{mode: r.delivery} }
@@ -75,16 +77,16 @@ func (r *relay) attach(_ context.Context, job string, outboxes []*outbox, t tuni
 	config := fmt.Appendf(nil, "sink:\n  kafka:\n    brokers: %s\n    delivery: %s\nsources:\n", strings.Join(r.lab.kafka.Brokers(), ","), r.delivery)
 	for _, o := range outboxes {
 		start, key := "now", "aggregateid"
-		if t.existingRows {
+		if t.existingRows || o.polled {
 			start = "existing"
 		}
 		if o.keyFromPayload {
 			key = "payload.key"
 		}
-		config = fmt.Appendf(config, "  - {name: %s-%s, url: %q, start: %s, tables: [{name: outbox, topic: '%[1]s.{aggregatetype}', columns: {key: %[5]s}}]}\n",
-			job, o.database, r.lab.databaseURL(o), start, key)
+		config = fmt.Appendf(config, "  - {name: %s-%s, url: %q, start: %s%s, tables: [{name: outbox, topic: '%[1]s.{aggregatetype}', columns: {key: %[6]s}%s}]}\n",
+			job, o.database, r.lab.databaseURL(o), start, r.source, key, r.table)
 	}
-	if r.cdc, err = r.lab.binary.New(string(config)); err != nil {
+	if r.cdc, err = r.lab.binary.New(string(config) + r.top); err != nil {
 		return err
 	}
 	r.lab.closers = append(r.lab.closers, r.cdc)

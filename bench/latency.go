@@ -72,14 +72,15 @@ func (l *lab) latencyRound(ctx context.Context, o *outbox, j *job) error {
 	for _, percentile := range []int{50, 99} {
 		title := fmt.Sprintf("latency p%d at 1,000 a second, %s", percentile, j.name().mode)
 		m := measure{database: l.db.String(), title: title, unit: "ms", target: 2}
-		of := func(times []float64) float64 {
-			return slices.Sorted(slices.Values(times[latencyWarmUp:]))[latencySamples*percentile/100]
-		}
-		if l.results.add(m, j.name(), of(latencies)); !j.name().debezium {
-			l.results.addLimit(m, insertAlone, of(inserts))
+		if l.results.add(m, j.name(), percentileOf(latencies, percentile)); !j.name().debezium {
+			l.results.addLimit(m, insertAlone, percentileOf(inserts, percentile))
 		}
 	}
 	return nil
+}
+
+func percentileOf(times []float64, percentile int) float64 {
+	return slices.Sorted(slices.Values(times[latencyWarmUp:]))[latencySamples*percentile/100]
 }
 
 // timeEvents returns the milliseconds from just before each insert until a consumer has its event, and until the insert returns.

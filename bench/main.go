@@ -32,6 +32,8 @@ func trials() []trial {
 	return append(all,
 		trial{"first-start", measureFirstStart},
 		trial{"latency", measureLatency},
+		trial{"mapping", measureMapping},
+		trial{"poll", measurePolling},
 		trial{"commit-rate", measureCommitRate},
 		trial{"idle", measureIdle},
 		trial{"startup", measureStartup},

@@ -59,10 +59,15 @@ func (o *outbox) create(ctx context.Context) (err error) {
 	if o.textColumn {
 		payload = "TEXT"
 	}
-	return execAll(ctx, o.db,
+	err = execAll(ctx, o.db,
 		fmt.Sprintf(`CREATE TABLE outbox (id %s PRIMARY KEY, aggregatetype VARCHAR(255), aggregateid VARCHAR(255), type VARCHAR(255), payload %s)`, id, payload),
 		`CREATE TABLE orders (id BIGINT, note VARCHAR(255))`,
 		o.loader())
+	if err != nil || !o.polled {
+		return err
+	}
+	return execAll(ctx, o.db, "ALTER TABLE outbox ADD published_at "+pick("TIMESTAMPTZ", "TIMESTAMP(6) NULL"),
+		"CREATE INDEX unpublished ON outbox "+pick("(id) WHERE published_at IS NULL", "(published_at, id)"))
 }
 
 // loader returns the procedure that writes a backlog, so that no client takes a core.
@@ -100,7 +105,7 @@ func (o *outbox) insertSQL(n, unique string) string {
 	if o.server.postgres && !o.textColumn {
 		payload += "::jsonb"
 	}
-	return fmt.Sprintf("INSERT INTO outbox SELECT %s, CONCAT('%s-', %s %% %d), %s, 'order.created', %s",
+	return fmt.Sprintf("INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload) SELECT %s, CONCAT('%s-', %s %% %d), %s, 'order.created', %s",
 		id, o.database, n, max(o.topics, 1), key, payload)
 }
 

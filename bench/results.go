@@ -15,6 +15,7 @@ type measure struct {
 	database, title, unit string
 	more                  bool    // whether more is better
 	target                float64 // how many times better cdc should be, or 0
+	goal                  float64 // a value that cdc should reach by itself, or 0
 }
 
 // A row has a measure's values, one for each round.
@@ -100,15 +101,17 @@ func (r *results) print(w io.Writer) {
 	}
 }
 
+var verdicts = map[bool]string{true: ", met", false: ", **short**"}
+
 func (r *row) print(w io.Writer, title, other string, ratios []float64, target float64) {
 	var spread, verdict string
 	if len(ratios) > 0 {
 		spread = fmt.Sprintf("**%.2f** (%.2f–%.2f)", median(ratios), slices.Min(ratios), slices.Max(ratios))
-		if target > 0 && median(ratios) >= target {
-			verdict = fmt.Sprint(target, ", met")
-		} else if target > 0 {
-			verdict = fmt.Sprint(target, ", **short**")
+		if target > 0 {
+			verdict = fmt.Sprint(target, verdicts[median(ratios) >= target])
 		}
+	} else if r.goal > 0 {
+		verdict = r.spell([]float64{r.goal}) + verdicts[median(r.cdc) > r.goal == r.more]
 	}
 	fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", title, r.spell(r.cdc), other, spread, verdict)
 }

@@ -13,6 +13,7 @@ type workload struct {
 	payload        string // JSON in which {n} is the row's number, {key} its key and {hash} 32 characters of its own
 
 	large          bool // so that spelling the payload keeps the server busy, and its limit is worth knowing
+	polled         bool // with a mark, and an index on it
 	textColumn     bool
 	integerIDs     bool
 	keyFromPayload bool // for cdc; Debezium's router needs the column

@@ -33,6 +33,12 @@ type Checkpoint struct {
 	Tables []string `json:"tables,omitempty"`
 	// Backfills are the scans to finish, in this order, before the log is read.
 	Backfills []Backfill `json:"backfills,omitempty"`
+	// Patterns are those that Tables were found by. A table that is new under one of them is a new shard.
+	Patterns []string `json:"patterns,omitempty"`
+	// Polled is set for a source that polls. Its Position only identifies the database.
+	Polled bool `json:"polled,omitempty"`
+	// Cleanups are the rows that are published, and may not be marked or deleted yet.
+	Cleanups []Cleanup `json:"cleanups,omitempty"`
 	// Pass holds the digests of rows too large to publish, which a user has chosen to go past.
 	Pass []string `json:"pass,omitempty"`
 }
@@ -77,6 +83,11 @@ func Decode(data []byte) (Checkpoint, error) {
 func (c Checkpoint) valid() bool {
 	for _, b := range c.Backfills {
 		if b.After != nil && len(b.After) != len(b.Order) || b.Through != nil && len(b.Through) != len(b.Order) {
+			return false
+		}
+	}
+	for _, cleanup := range c.Cleanups {
+		if _, ok := cleanup.unpack(); !ok {
 			return false
 		}
 	}

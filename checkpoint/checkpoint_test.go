@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -64,4 +65,23 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%s does not survive being stored again: %v", stored, err)
 		}
 	})
+}
+
+func TestCleanups(t *testing.T) {
+	const stored = `{"version":1,"position":{},"polled":true,"cleanups":[{"table":"s.t","columns":["a","b"],"keys":"ATcAATgCeHk=","transactions":[9]}]}`
+	cleanup := Cleanup{Table: "s.t", Columns: []string{"a", "b"}, Transactions: []uint32{9}}
+	for _, value := range []string{"7", "", "8", "xy"} {
+		cleanup.AddValue([]byte(value))
+	}
+	if data, err := (Checkpoint{Position: []byte("{}"), Polled: true, Cleanups: []Cleanup{cleanup}}).Encode(); string(data) != stored {
+		t.Errorf("got %s, %v", data, err)
+	}
+	if c, err := Decode([]byte(stored)); err != nil || fmt.Sprintf("%q", c.Cleanups[0].Rows()) != `[["7" ""] ["8" "xy"]]` {
+		t.Errorf("got %v, %v", c, err)
+	}
+	for _, keys := range []string{"ATc=", "BTc=", "gA=="} {
+		if _, err := Decode([]byte(strings.Replace(stored, "ATcAATgCeHk=", keys, 1))); err == nil {
+			t.Errorf("the keys %s passed", keys)
+		}
+	}
 }

@@ -25,6 +25,25 @@ func (r *Record) Size() int {
 	return size
 }
 
+// Header returns the value of r's first header with a key, or nil.
+func (r *Record) Header(key string) []byte {
+	for _, h := range r.Headers {
+		if h.Key == key {
+			return h.Value
+		}
+	}
+	return nil
+}
+
+// Clone returns a copy of r that shares no memory with it.
+func (r *Record) Clone() Record {
+	clone := Record{Topic: r.Topic, Key: slices.Clone(r.Key), Value: slices.Clone(r.Value)}
+	for _, h := range r.Headers {
+		clone.Headers = append(clone.Headers, Header{h.Key, slices.Clone(h.Value)})
+	}
+	return clone
+}
+
 // A Batch is what becomes durable together. Its records live in a few blocks
 // that are reused after Reset, so that a steady stream allocates nothing.
 type Batch struct {

@@ -45,6 +45,17 @@ type Session interface {
 	Close() error
 }
 
+// DeadLetters is the part of a store that keeps a log of each source's dead letters.
+type DeadLetters interface {
+	// ReadDead passes each the records that are in the log now, with places that only grow.
+	ReadDead(ctx context.Context, source string, each func(place int64, r *Record) error) error
+	// TrimDead lets the log forget what precedes a place.
+	TrimDead(ctx context.Context, source string, before int64) error
+	// Redeliver returns a session that stores no checkpoint, and stores a batch's
+	// dead letters no sooner than its records. It fences the last such session, and not the source's owner.
+	Redeliver(ctx context.Context, source string) (Session, error)
+}
+
 var (
 	// ErrCheckpointLost means that a source has run before, but its checkpoint is gone.
 	ErrCheckpointLost = errors.New("the checkpoint was deleted")

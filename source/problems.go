@@ -1,12 +1,9 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/cdc/cdc/internal/problem"
 )
@@ -29,14 +26,21 @@ func Foreign(source, was, is string) *problem.Problem {
 }
 
 // MissingTable is the problem of a configured table that is not among those that the account can see.
-func MissingTable(database, name string, visible []Table) *problem.Problem {
+func MissingTable(database, name string, visible []Listed) *problem.Problem {
 	p := problem.New("the database %s has no table %s that this account can see", database, name)
 	if len(visible) == 0 {
 		return p.WithFix("create the table and grant SELECT on it, or correct the database in the url")
 	}
-	wanted := fold(name[strings.LastIndexByte(name, '.')+1:])
-	nearest := slices.MinFunc(visible, func(a, b Table) int {
-		return cmp.Compare(levenshtein.ComputeDistance(wanted, fold(a.Name)), levenshtein.ComputeDistance(wanted, fold(b.Name)))
-	})
-	return p.WithFix("correct the name (the nearest is %s), or create the table and grant SELECT on it", &nearest)
+	var names []string
+	for _, t := range visible {
+		names = append(names, t.Name)
+	}
+	nearest := visible[slices.Index(names, problem.Nearest(name[strings.LastIndexByte(name, '.')+1:], names))]
+	return p.WithFix("correct the name (the nearest is %s), or create the table and grant SELECT on it", &nearest.Table)
+}
+
+// Refused is the problem of a table whose own rules forbid its clean-up.
+func Refused(t *Table, reason string) *problem.Problem {
+	return problem.New("a constraint or a trigger of %s refuses what after_publish asks: %s", t, reason).
+		WithFix("let it allow that, or change after_publish")
 }

@@ -27,6 +27,9 @@ const (
 // IsNumeric reports whether k is Integer or Number.
 func (k Kind) IsNumeric() bool { return k == Integer || k == Number }
 
+// IsTime reports whether k is Instant or WallTime.
+func (k Kind) IsTime() bool { return k == Instant || k == WallTime }
+
 // A Column is one column of a Table.
 type Column struct {
 	Name string
@@ -34,6 +37,10 @@ type Column struct {
 	// Unreadable says why the log cannot give this column's values, as in
 	// "is a generated column". It is empty for nearly every column.
 	Unreadable string
+
+	// These are known only for the tables of a Catalog.
+	Type    string // as the database names it, without a length
+	NotNull bool
 }
 
 // A Table is one layout of a table. It never changes: after a schema change,
@@ -41,6 +48,8 @@ type Column struct {
 type Table struct {
 	Schema, Name string // on MySQL the schema is the database
 	Columns      []Column
+	// Messages is set for a table that only stands for messages in the log, and cannot be queried.
+	Messages bool
 
 	// These are known only for the tables of a Catalog.
 	PrimaryKey    []int // indexes into Columns
@@ -49,6 +58,23 @@ type Table struct {
 
 // String returns the qualified name, which identifies the table within its source.
 func (t *Table) String() string { return t.Schema + "." + t.Name }
+
+// Named returns a table that has only a qualified name.
+func Named(qualified string) *Table {
+	schema, name, _ := strings.Cut(qualified, ".")
+	return &Table{Schema: schema, Name: name}
+}
+
+// MessageContent is the column that holds a message.
+const MessageContent = "content"
+
+// ColumnNames returns the names of all the columns.
+func (t *Table) ColumnNames() (names []string) {
+	for _, c := range t.Columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
 
 // Find returns the index of the column for the first of the names that has
 // one, or -1. Case and underscores matter only to choose between look-alikes.
@@ -81,6 +107,8 @@ type Row struct {
 	// Behind is set when more rows are known to be waiting, so that a larger
 	// batch is worth more than a sooner one.
 	Behind bool
+	// Transaction is PostgreSQL's id of the one that inserted a row from the log, and otherwise 0.
+	Transaction uint32
 }
 
 // BehindAfter is the age at which a commit in the log makes its rows Behind.

@@ -2,16 +2,18 @@ package source
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
-// A Key is a row's values in the columns that order a Scan. A nil value is NULL.
+// A Key is a row's values in some columns. A nil value is NULL.
 type Key [][]byte
 
-// A Scan is a query for whole rows of one table.
+// A Scan is a query for rows of one table.
 type Scan struct {
 	Table      *Table
-	Null       []int // columns that must be NULL
+	Only       []int // if set, the other columns come as NULL
+	Where      []Condition
 	Order      []int
 	Descending bool
 	From       Key  // if set, only rows that come after it,
@@ -20,7 +22,7 @@ type Scan struct {
 	Limit      int  // 0 for all
 }
 
-// A Dialect is what differs between databases in the SQL of a Scan.
+// A Dialect is what differs between databases in the SQL for one table.
 type Dialect struct {
 	Table     string                                // the quoted name
 	Select    func(column int) string               // gives the column as its Kind is spelled
@@ -31,18 +33,18 @@ type Dialect struct {
 
 // SQL returns the query. It leaves NULLs where the database sorts them, so that an index can serve it.
 func (s Scan) SQL(d Dialect) string {
-	var columns, conditions, order []string
+	var columns, order []string
 	for i := range s.Table.Columns {
-		columns = append(columns, d.Select(i))
+		if columns = append(columns, "NULL"); s.Only == nil || slices.Contains(s.Only, i) {
+			columns[i] = d.Select(i)
+		}
 	}
-	for _, i := range s.Null {
-		conditions = append(conditions, d.Compare(i)+" IS NULL")
-	}
+	conditions := slices.Clone(s.Where)
 	if s.From != nil {
-		conditions = append(conditions, d.after(s.Order, s.From, s.Inclusive))
+		conditions = append(conditions, func(d Dialect) string { return d.after(s.Order, s.From, s.Inclusive) })
 	}
 	if s.Through != nil {
-		conditions = append(conditions, d.after(s.Order, s.Through, false)+" IS NOT TRUE")
+		conditions = append(conditions, func(d Dialect) string { return d.after(s.Order, s.Through, false) + " IS NOT TRUE" })
 	}
 	for _, i := range s.Order {
 		term := d.Compare(i)
@@ -52,10 +54,7 @@ func (s Scan) SQL(d Dialect) string {
 		order = append(order, term)
 	}
 
-	sql := "SELECT " + strings.Join(columns, ", ") + " FROM " + d.Table
-	if len(conditions) > 0 {
-		sql += " WHERE " + strings.Join(conditions, " AND ")
-	}
+	sql := "SELECT " + strings.Join(columns, ", ") + " FROM " + d.Table + d.Where(conditions...)
 	if len(order) > 0 {
 		sql += " ORDER BY " + strings.Join(order, ", ")
 	}
@@ -63,25 +62,4 @@ func (s Scan) SQL(d Dialect) string {
 		sql += fmt.Sprint(" LIMIT ", s.Limit)
 	}
 	return sql
-}
-
-// after is the condition that a row sorts after key. A plain row comparison
-// would not do: it drops the rows that have a NULL.
-func (d Dialect) after(columns []int, key Key, inclusive bool) string {
-	if len(columns) == 0 {
-		return fmt.Sprintf("(%t)", inclusive)
-	}
-	name := d.Compare(columns[0])
-	later, level := name+" IS NOT NULL", name+" IS NULL"
-	switch {
-	case key[0] != nil:
-		value := d.Value(columns[0], key[0])
-		later, level = name+" > "+value, name+" = "+value
-		if d.NullsLast {
-			later += " OR " + name + " IS NULL"
-		}
-	case d.NullsLast:
-		later = "false"
-	}
-	return "(" + later + " OR " + level + " AND " + d.after(columns[1:], key[1:], inclusive) + ")"
 }

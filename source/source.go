@@ -54,6 +54,11 @@ type Database interface {
 	// Snapshot returns the tables as they are now.
 	Snapshot(ctx context.Context, tables []*Table) (Snapshot, error)
 
+	// Edit opens a connection for polling or clean-up.
+	Edit(context.Context) (Editor, error)
+	// List returns the tables that a pattern could stand for. It needs no Inspect.
+	List(context.Context) ([]Listed, error)
+
 	// Seek returns the position for a place that a user has spelled, and changes
 	// nothing. From the old one, which may be nil, it keeps what is still awaited there.
 	Seek(ctx context.Context, old Position, place string) (Position, error)
@@ -76,8 +81,8 @@ type Snapshot interface {
 type Catalog struct {
 	Server string // its make and version
 	Zone   string // its default time zone, or "" if that is UTC
-	// Tables has an entry for each configured table, nil if it was not found.
-	Tables []*Table
+	// Tables has the tables that were found for each configured name or pattern.
+	Tables [][]*Table
 	// Origin is the position of a source that has not started: it only identifies the database.
 	Origin Position
 	// Warnings are risks that do not keep the source from running.

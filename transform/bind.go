@@ -1,31 +1,21 @@
 package transform
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
-	"github.com/tidwall/gjson"
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
 )
 
 // New sets up the mapping for one layout of a table. It reports all its
-// problems at once, and does not use env.Topics.
+// problems at once, and uses neither env.Topics nor env.Schemas.
 func New(table *source.Table, opts Options, env Env) (*Mapping, error) {
 	m := &Mapping{
-		env:   env,
-		table: table,
-		defaults: [partCount][]byte{
-			payload:       []byte("null"),
-			key:           []byte(table.Name),
-			schemaVersion: []byte("1.0"),
-			origin:        []byte(env.Source),
-		},
+		env: env, opts: opts.normalized(), table: table,
+		defaults: [partCount][]byte{key: []byte(table.Name), schemaVersion: []byte("1.0"), origin: []byte(env.Source)},
 		idPrefix: idPrefix(env.Source, table),
 		topics:   map[string]*topic{},
 	}
@@ -34,13 +24,22 @@ func New(table *source.Table, opts Options, env Env) (*Mapping, error) {
 		b.report(p)
 	}
 	for p := range partCount {
-		if setting := opts.Columns.of(p); checkColumn(p, setting) == nil {
+		if setting := m.opts.Columns.of(p); checkSetting("", setting) == nil {
 			m.exprs[p] = b.bindPart(p, setting)
 		}
 	}
-	b.bindZone(opts.TimeZone)
-	if checkTopicTemplate(opts.topic()) == nil {
-		b.bindTopic(opts.topic())
+	b.bindTime()
+
+	b.partsKnown = true
+	m.when = b.bindCondition(m.opts.When)
+	m.routes = append(m.routes, route{topic: b.bindTopic(m.opts.Topic)})
+	for _, r := range m.opts.Routes {
+		m.routes = append(m.routes, b.bindRoute(r))
+	}
+	for _, h := range m.opts.Headers {
+		if h.check() == nil {
+			m.headers = append(m.headers, namedHeader{h.Name, b.bindSetting(setting{"headers." + h.Name, h.From})})
+		}
 	}
 	if err := errors.Join(b.problems...); err != nil {
 		return nil, err
@@ -49,10 +48,12 @@ func New(table *source.Table, opts Options, env Env) (*Mapping, error) {
 }
 
 // A binder ties options to the columns of a table. Its methods return nil for
-// what they have reported as a problem.
+// what has been reported as a problem, by them or by Options.Problems.
 type binder struct {
 	m        *Mapping
 	problems []error
+	// partsKnown is set for what is evaluated after the parts, and so may name them.
+	partsKnown bool
 }
 
 // A setting is the option being bound, for messages.
@@ -62,8 +63,8 @@ type setting struct {
 
 // yaml returns the line that gives the option another value.
 func (s setting) yaml(value string) string {
-	if name, ok := strings.CutPrefix(s.key, "columns."); ok {
-		return fmt.Sprintf("`columns: {%s: %q}`", name, value)
+	if block, name, nested := strings.Cut(s.key, "."); nested {
+		return fmt.Sprintf("`%s: {%s: %q}`", block, name, value)
 	}
 	return fmt.Sprintf("`%s: %q`", s.key, value)
 }
@@ -75,52 +76,68 @@ func (b *binder) report(p *problem.Problem) {
 
 // askFor reports p, with the fix of writing another value for s.
 func (b *binder) askFor(s setting, example string, p *problem.Problem) {
-	b.report(p.WithFix("in the table's settings, write %s; its columns are %s",
-		s.yaml(example), strings.Join(b.columnNames(), ", ")))
+	b.report(p.WithFix("in the table's settings, write %s; its columns are %s", s.yaml(example), strings.Join(b.m.table.ColumnNames(), ", ")))
 }
 
-func (b *binder) columnNames() []string {
-	names := make([]string, len(b.m.table.Columns))
-	for i, c := range b.m.table.Columns {
-		names[i] = c.Name
-	}
-	return names
-}
-
-func (b *binder) bindPart(p part, configured string) expr {
-	s, spec := setting{"columns." + p.String(), configured}, partSpecs[p]
-	if isTemplate(configured) {
-		return b.bindTemplate(s, func(name string) expr { return b.bindTerm(s, name) })
-	}
-	var f *field
-	if configured != "" {
-		f = b.bindField(s, configured)
-	} else if i := b.m.table.Find(spec.columns...); i >= 0 {
-		f = b.bindColumn(s, i)
-	} else if spec.required {
+func (b *binder) bindPart(p part, configured string) (x expr) {
+	s, spec, t := setting{"columns." + p.String(), configured}, partSpecs[p], b.m.table
+	switch usual := t.Find(spec.columns...); {
+	case strings.EqualFold(configured, "none") && t.Find(configured) < 0 && !spec.required:
+	case configured != "":
+		x = b.bindSetting(s)
+	case t.Messages && p != published && p != headerObject:
+		if s.value = usualMembers(spec.columns); p == payload {
+			s.value += " ?? " + source.MessageContent
+		}
+		x = b.bindSetting(s)
+	case usual >= 0:
+		x = asExpr(b.bindColumn(s, usual))
+	case spec.required:
 		b.askFor(s, "COLUMN", problem.New("no column holds the %s: none is named %s", p, strings.Join(spec.columns, " or ")))
 	}
-	if f == nil {
+	if x == nil {
 		return nil
 	}
-	if misfit := fit(p, f); misfit != nil {
-		b.askFor(s, "COLUMN", misfit)
-		return nil
+	options := optionsOf(x)
+	for i, option := range options {
+		f, isField := option.(*field)
+		if p == published && (!isField || f.path != "" || len(options) > 1) {
+			b.askFor(s, "COLUMN", problem.New("the published mark is a whole column, which %s is not", x))
+			return nil
+		}
+		if !isField {
+			continue
+		}
+		if misfit := b.fit(p, f); misfit != nil {
+			b.askFor(s, "COLUMN", misfit)
+			return nil
+		}
+		if p == payload {
+			b.m.markPayload(f, i == len(options)-1)
+		}
 	}
-	f.isPayload = p == payload
-	return f
+	return x
+}
+
+// usualMembers returns the setting that looks for a part in the JSON of a log message.
+func usualMembers(names []string) string {
+	var paths []string
+	for _, name := range names {
+		first, second, compound := strings.Cut(name, "_")
+		if paths = append(paths, source.MessageContent+"."+name); compound {
+			paths = append(paths, source.MessageContent+"."+first+strings.ToUpper(second[:1])+second[1:], source.MessageContent+"."+first+second)
+		}
+	}
+	return strings.Join(paths, " ?? ")
 }
 
 // fit returns what keeps f from ever serving as p.
-func fit(p part, f *field) *problem.Problem {
-	isTime := f.kind == source.Instant || f.kind == source.WallTime || f.kind == source.Text
+func (b *binder) fit(p part, f *field) *problem.Problem {
 	switch {
-	case p == payload && !canHoldJSON(f.kind):
-		return problem.New("the payload is JSON, which %s (%s) cannot hold", f, f.kind)
-	case p == timestamp && f.path == "" && !isTime:
-		return problem.New("the timestamp is a time or text, which %s (%s) is not", f, f.kind)
-	case p == published && f.path != "":
-		return problem.New("the published mark is a whole column, which %s is not", f)
+	case p == payload && b.m.opts.PayloadEncoding == encodingJSON && !canHoldJSON(f.kind), p == headerObject && !canHoldJSON(f.kind):
+		return problem.New("the %s is JSON, which %s (%s) cannot hold", p, f, f.kind)
+	case p == timestamp && f.path == "" && (f.kind == source.Bool || f.kind == source.Binary):
+		return problem.New("the timestamp is a time, a number or text, which %s (%s) is not", f, f.kind)
 	}
 	return nil
 }
@@ -129,125 +146,63 @@ func canHoldJSON(k source.Kind) bool {
 	return k == source.JSON || k == source.Text || k == source.Binary
 }
 
-func (b *binder) bindColumn(s setting, index int) *field {
-	c := b.m.table.Columns[index]
-	if c.Unreadable != "" {
-		b.askFor(s, "COLUMN", problem.New("%s cannot come from column %s, which %s", s.key, c.Name, c.Unreadable))
-		return nil
+// bindSetting binds a value of Columns or of Headers, whose syntax has been checked.
+func (b *binder) bindSetting(s setting) expr {
+	var options firstOf
+	for _, text := range splitOptions(s.value) {
+		switch constant, isConstant := parseConstant(text); {
+		case isConstant:
+			options = append(options, literal(constant))
+		case isTemplate(text):
+			options = append(options, b.bindTemplate(s, text))
+		default:
+			options = append(options, b.bindName(s, text))
+		}
 	}
-	return &field{name: c.Name, index: index, kind: c.Kind}
-}
-
-// bindField binds a column, or a column and a path.
-func (b *binder) bindField(s setting, name string) *field {
-	if i := b.m.table.Find(name); i >= 0 {
-		return b.bindColumn(s, i)
-	}
-	column, path, dotted := strings.Cut(name, ".")
-	if i := b.m.table.Find(column); i >= 0 {
-		return b.bindPath(s, b.bindColumn(s, i), path)
-	}
-	// A path may start at the payload, whatever its column is called.
-	if f, ok := b.m.exprs[payload].(*field); ok && dotted && column == payload.String() {
-		return b.bindPath(s, f, path)
-	}
-	nearest := nearestName(column, b.columnNames())
-	example := nearest + strings.TrimPrefix(name, column)
-	if isTemplate(s.value) {
-		example = strings.ReplaceAll(s.value, "{"+name+"}", "{"+example+"}")
-	}
-	b.askFor(s, example, problem.New("%s names the column %s, which is not there; the nearest is %s", s.key, column, nearest))
-	return nil
-}
-
-// bindPath returns the member of parent at a dotted path.
-func (b *binder) bindPath(s setting, parent *field, path string) *field {
-	if parent == nil {
-		return nil
-	}
-	steps := strings.Split(path, ".")
 	switch {
-	case !canHoldJSON(parent.kind):
-		b.askFor(s, parent.name, problem.New("%s is a path into %s (%s), which cannot hold JSON", s.key, parent, parent.kind))
+	case slices.Contains(options, nil):
 		return nil
-	case slices.Contains(steps, ""):
-		b.askFor(s, parent.name+".MEMBER", problem.New("%s has a dot with no name after it in %q", s.key, s.value))
-		return nil
+	case len(options) == 1:
+		return options[0]
 	}
-	for i, step := range steps {
-		steps[i] = gjson.Escape(step)
-	}
-	if parent.path != "" {
-		steps = slices.Insert(steps, 0, parent.path)
-	}
-	return &field{name: parent.name + "." + path, index: parent.index, kind: parent.kind, path: strings.Join(steps, ".")}
+	return options
 }
 
 // bindTemplate binds a template whose syntax has been checked.
-func (b *binder) bindTemplate(s setting, bindName func(string) expr) *template {
-	t := &template{text: s.value}
-	segments, _ := parseTemplate(s.value)
+func (b *binder) bindTemplate(s setting, text string) *template {
+	t := &template{text: text}
+	segments, _ := parseTemplate(text)
 	for _, seg := range segments {
+		var term expr = literal(seg.text)
 		if seg.isName {
-			t.terms = append(t.terms, bindName(seg.text))
-		} else {
-			t.terms = append(t.terms, literal(seg.text))
+			term = b.bindName(s, seg.text)
 		}
+		if len(seg.filters) > 0 {
+			term = &filtered{term, seg.filters}
+		}
+		t.terms = append(t.terms, term)
 	}
 	return t
 }
 
-// bindTerm binds a name that any template may have in its braces.
-func (b *binder) bindTerm(s setting, name string) expr {
-	if name == "source_name" {
+// bindName binds what braces, a condition or a setting may name.
+func (b *binder) bindName(s setting, name string) expr {
+	if p, ok := namedPart(name); ok && b.partsKnown {
+		return p
+	}
+	if name == "source_name" && (b.partsKnown || isTemplate(s.value) || b.m.table.Find(name) < 0) {
 		return literal(b.m.env.Source)
 	}
-	if f := b.bindField(s, name); f != nil {
-		return f
+	if name == "table_name" && b.m.table.Find(name) < 0 {
+		return literal(b.m.table.Name)
 	}
-	return nil
+	return asExpr(b.bindField(s, name))
 }
 
-func (b *binder) bindTopic(text string) {
-	s := setting{"topic", text}
-	t := b.bindTemplate(s, func(name string) expr {
-		for p := range partCount {
-			if partSpecs[p].inTopic && name == p.String() {
-				return p
-			}
-		}
-		return b.bindTerm(s, name)
-	})
-	b.m.topic = t
-
-	var fixed literal
-	for _, term := range t.terms {
-		l, ok := term.(literal)
-		if !ok {
-			return
-		}
-		fixed = append(fixed, l...)
+// asExpr keeps a nil field from becoming an expr that is not nil.
+func asExpr(f *field) expr {
+	if f == nil {
+		return nil
 	}
-	b.m.topic, b.m.fixedTopic = fixed, string(fixed)
-	if err := checkTopic(b.m.fixedTopic); err != nil {
-		b.report(badTopic(b.m.fixedTopic, err))
-	}
-}
-
-func (b *binder) bindZone(name string) {
-	if name != "" || b.m.env.ServerZone == "" {
-		b.m.zone, _ = loadZone(name) // a bad name is among the problems of the options
-	} else if i := b.m.TimeColumn(); i >= 0 && b.m.table.Columns[i].Kind == source.WallTime {
-		b.problems = append(b.problems, b.m.unknownZone())
-	}
-}
-
-func nearestName(name string, names []string) string {
-	if len(names) == 0 {
-		return "none"
-	}
-	distance := func(other string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other))
-	}
-	return slices.MinFunc(names, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	return f
 }

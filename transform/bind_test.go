@@ -23,7 +23,7 @@ func wantProblems(t *testing.T, err error, wants ...string) {
 }
 
 func TestNewReportsEveryProblem(t *testing.T) {
-	table := tableOf("id:integer kind payload:integer created_at:integer order_id doc:json source")
+	table := tableOf("id:integer kind payload:integer created_at:bool order_id doc:json source")
 	table.Columns[6].Unreadable = "is a generated column"
 	_, err := transform.New(table, transform.Options{
 		Columns:  transform.Columns{Key: "ordr_id", SchemaVersion: "id.v", Tags: "doc..a", Traceparent: "{doc", Published: "doc.sent"},
@@ -37,7 +37,7 @@ func TestNewReportsEveryProblem(t *testing.T) {
 			"write `columns: {event_type: \"COLUMN\"}`; its columns are id, kind, payload, created_at, order_id, doc, source",
 		"the payload is JSON, which column payload (integer) cannot hold",
 		"ordr_id, which is not there; the nearest is order_id. Fix: in the table's settings, write `columns: {key: \"order_id\"}`",
-		"the timestamp is a time or text, which column created_at (integer) is not",
+		"the timestamp is a time, a number or text, which column created_at (bool) is not",
 		"columns.schema_version is a path into column id (integer), which cannot hold JSON",
 		"columns.source cannot come from column source, which is a generated column",
 		"columns.tags has a dot with no name after it",
@@ -59,8 +59,11 @@ func TestValidate(t *testing.T) {
 		want string
 	}{
 		{transform.Options{Columns: transform.Columns{Key: "a}"}}, "closes nothing"},
-		{transform.Options{Columns: transform.Columns{Key: "{{a}}"}}, "not closed"},
-		{transform.Options{Columns: transform.Columns{Payload: "{a}"}}, "cannot be a template"},
+		{transform.Options{Columns: transform.Columns{Key: "{a{b}}"}}, "not closed"},
+		{transform.Options{Columns: transform.Columns{Payload: "x ?? {a|hex}"}}, `the filter "hex"`},
+		{transform.Options{Format: "avro"}, "write envelope or cloudevents or"},
+		{transform.Options{Routes: []transform.Route{{When: "a"}}}, "the route does nothing"},
+		{transform.Options{Routes: []transform.Route{{Tags: []string{"a,b"}}}}, "a tag cannot be"},
 		{transform.Options{TimeZone: "Local"}, "not a known time zone"},
 		{transform.Options{TimeZone: "+8"}, "not a known time zone"},
 		{transform.Options{Topic: "a.{ }"}, "empty braces"},
@@ -86,8 +89,9 @@ key: "outbox"
 timestamp: the commit time
 schema_version: "1.0"
 source: "shop"
-tags: path data.tags
+tags: path payload.tags
 traceparent: none
+headers: none
 published: none
 topic: "shop.events"
 `)

@@ -98,11 +98,27 @@ func joinChunks(records []sink.Record) (document []byte, rest []sink.Record, err
 	return nil, nil, ErrIncomplete
 }
 
-func header(r sink.Record, name string) string {
-	for _, h := range r.Headers {
-		if h.Key == name {
-			return string(h.Value)
+func header(r sink.Record, name string) string { return string(r.Header(name)) }
+
+// AsRow returns the row as its source gave it, or an error if values of it were left out.
+func (d *DeadLetter) AsRow() (*source.Row, error) {
+	row := &source.Row{Table: source.Named(d.Table), Committed: d.Committed}
+	for _, c := range d.Row {
+		if c.Omitted > 0 {
+			return nil, problem.New("the value of %s was left out, as the row was too large", c.Column).
+				WithFix("write the event again in a smaller form, and discard this")
 		}
+		if c.Kind == source.JSON && len(c.Bytes()) > 0 && !json.Valid(c.Bytes()) {
+			c.Kind = source.Text // only a database vouches for its JSON
+		}
+		row.Table.Columns = append(row.Table.Columns, source.Column{Name: c.Column, Kind: c.Kind})
+		row.Values = append(row.Values, c.Bytes())
 	}
-	return ""
+	return row, nil
+}
+
+// Chunk reports whether a record of a dead letter is its first, and whether it is its last.
+func Chunk(r sink.Record) (first, last bool) {
+	number := header(r, chunkHeader)
+	return number == "" || number == "1", number == header(r, chunksHeader)
 }

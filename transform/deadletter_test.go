@@ -22,7 +22,7 @@ func TestDeadLetterDocument(t *testing.T) {
 	wantEqual(t, "headers", headersOf(dead[0]), "event_id=e1 event_type=t")
 	wantEqual(t, "value", string(dead[0].Value),
 		`{"version":1,"source":"shop","table":"public.outbox","position":"0/16B3748","event_id":"e1",`+
-			`"reason":{"cause":"column payload does not hold JSON","fix":"write one JSON value there, in UTF-8 and nested at most 10,000 deep"},`+
+			`"reason":{"cause":"column payload does not hold JSON","fix":"write one JSON value there, in UTF-8 and nested at most 10,000 deep, or set another payload_encoding"},`+
 			`"committed":"2027-03-16T00:00:00.5Z","row":[{"column":"id","kind":"text","value":"e1"},{"column":"type","kind":"text","value":"t"},`+
 			`{"column":"payload","kind":"text","value":"<é\n"},{"column":"a","kind":"integer","value":null},`+
 			`{"column":"b","kind":"binary","value":"text"},{"column":"c","kind":"binary","base64":"AAE="},`+

@@ -17,10 +17,15 @@ type event struct {
 	fault   *problem.Problem  // the first reason for a dead letter
 	checked int               // the column last found to hold JSON, or -1
 
+	tombstone    bool
+	doubtful     bool // set whenever something at fault is looked at
+	destinations []destination
+
 	// buf is only appended to until end, so slices of it stay valid. It is
 	// never nil, so that empty text differs from NULL.
 	buf     []byte
 	headers []sink.Header
+	work    [2][]byte // for filters
 }
 
 // maxKeptBuffer keeps one large row from holding its memory for ever.
@@ -39,14 +44,25 @@ func (e *event) end() {
 	if cap(e.buf) > maxKeptBuffer {
 		e.buf = nil
 	}
+	if cap(e.work[0])+cap(e.work[1]) > maxKeptBuffer {
+		e.work = [2][]byte{}
+	}
 	clear(e.headers)
-	*e = event{buf: e.buf[:0], headers: e.headers[:0]}
+	clear(e.destinations)
+	*e = event{buf: e.buf[:0], headers: e.headers[:0], destinations: e.destinations[:0], work: e.work}
 }
 
 func (e *event) fail(p *problem.Problem) {
-	if e.fault == nil {
+	if e.doubtful = true; e.fault == nil {
 		e.fault = p
 	}
+}
+
+func (e *event) idInBrackets() string {
+	if id := label(e.parts[eventID]); id != nil {
+		return " (event " + string(id) + ")"
+	}
+	return ""
 }
 
 func (e *event) failUTF8(x expr) {
@@ -55,25 +71,23 @@ func (e *event) failUTF8(x expr) {
 
 // read fills in e's parts. An error is no fault of the row, and stops the source.
 func (m *Mapping) read(e *event) error {
-	t, ownTime, err := m.readTime(e)
+	m.readPayload(e) // first, as paths lead into it
+	t, how, err := m.readTime(e)
 	if err != nil {
 		return err
 	}
-	if e.fault == nil {
+	if how != badTime {
 		e.parts[timestamp] = m.lastTime.spell(t)
 	}
-	m.readID(e, ownTime)
+	m.readID(e, how == ownTime)
 	for _, p := range [...]part{eventType, schemaVersion, origin} {
 		e.parts[p] = m.member(e, p, e.text(m.exprs[p]))
-	}
-	if e.parts[payload] = m.exprs[payload].eval(e).data; len(e.parts[payload]) == 0 {
-		e.parts[payload] = m.defaults[payload]
 	}
 	if e.parts[key] = e.text(m.exprs[key]); e.parts[key] == nil {
 		e.parts[key] = m.defaults[key]
 	}
 	e.parts[tags] = e.readTags(m.exprs[tags])
-	e.parts[traceparent] = e.text(m.exprs[traceparent])
+	e.parts[traceparent] = e.readTraceparent(m.exprs[traceparent])
 	return nil
 }
 

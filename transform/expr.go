@@ -3,7 +3,10 @@ package transform
 import (
 	"bytes"
 	"fmt"
+	"iter"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,16 +29,20 @@ type value struct {
 	data []byte
 }
 
-// A field is a column, or a member of the JSON in a column.
+// A field is a column, or a member of the JSON in a column or in the payload.
 type field struct {
 	name  string // the column's name, and the path as the user wrote it
-	index int
+	index int    // of the column, or inPayload
 	kind  source.Kind
 	path  string // in gjson's syntax; empty for the whole column
-	// isPayload makes the whole column JSON too, and a missing member a fault:
-	// taking that for NULL would publish an event without its content.
-	isPayload bool
+
+	// For the payload.
+	wantJSON bool // a whole column must hold JSON too
+	needed   bool // a missing member is a fault
+	unquote  bool // a JSON string gives its text
 }
+
+const inPayload = -1
 
 func (f *field) String() string {
 	if f.path != "" {
@@ -45,8 +52,21 @@ func (f *field) String() string {
 }
 
 func (f *field) eval(e *event) value {
-	data := e.row.Values[f.index]
-	if data == nil || (f.path == "" && !f.isPayload) {
+	v := f.find(e)
+	if f.unquote && v.kind == source.JSON {
+		return value{source.Text, e.spell(f, v)}
+	}
+	return v
+}
+
+func (f *field) find(e *event) value {
+	var data []byte
+	if f.index == inPayload {
+		data = payload.eval(e).data
+	} else {
+		data = e.row.Values[f.index]
+	}
+	if data == nil || (f.path == "" && !f.wantJSON) {
 		return value{f.kind, data}
 	}
 	if f.kind != source.JSON && !e.holdsJSON(f.index) {
@@ -58,7 +78,7 @@ func (f *field) eval(e *event) value {
 	// gjson recurses only as deep as the path, however deep the document.
 	member := gjson.GetBytes(data, f.path)
 	if !member.Exists() {
-		if f.isPayload {
+		if f.needed {
 			e.fail(problem.New("the payload is missing: there is nothing at %s", f).
 				WithFix("write that member in every row, if only as null, or correct columns.payload"))
 		}
@@ -73,8 +93,7 @@ func (e *event) holdsJSON(column int) bool {
 		return true
 	}
 	if !isJSON(e.row.Values[column]) {
-		e.fail(problem.New("column %s does not hold JSON", e.row.Table.Columns[column].Name).
-			WithFix("write one JSON value there, in UTF-8 and nested at most 10,000 deep"))
+		e.failPayload(&field{name: e.row.Table.Columns[column].Name})
 		return false
 	}
 	e.checked = column
@@ -96,7 +115,63 @@ func (l literal) String() string    { return strconv.Quote(string(l)) }
 func (l literal) eval(*event) value { return value{source.Text, l} }
 
 // As an expr, a part is what has been read for it.
-func (p part) eval(e *event) value { return value{source.Text, e.parts[p]} }
+func (p part) eval(e *event) value {
+	if e.parts[p] == nil && e.fault != nil && p != tags && p != traceparent {
+		e.doubtful = true
+	}
+	return value{source.Text, e.parts[p]}
+}
+
+// A firstOf is the first of its options that is neither NULL nor empty.
+type firstOf []expr
+
+func (options firstOf) String() string {
+	names := make([]string, len(options))
+	for i, x := range options {
+		names[i] = x.String()
+	}
+	return strings.Join(names, ", or else ")
+}
+
+func (options firstOf) eval(e *event) (blank value) {
+	for _, x := range options {
+		v := x.eval(e)
+		if text := string(v.data); text != "" && (v.kind != source.JSON || text != "null" && text != `""`) {
+			return v
+		}
+		if v.data != nil {
+			blank = v
+		}
+	}
+	return blank
+}
+
+func optionsOf(x expr) []expr {
+	if options, ok := x.(firstOf); ok {
+		return options
+	}
+	return []expr{x}
+}
+
+// fieldsOf yields the fields that x is made from.
+func fieldsOf(x expr) iter.Seq[*field] {
+	return func(yield func(*field) bool) { walkFields(x, yield) }
+}
+
+func walkFields(x expr, yield func(*field) bool) (more bool) {
+	var inner []expr
+	switch x := x.(type) {
+	case *field:
+		return yield(x)
+	case *filtered:
+		return walkFields(x.expr, yield)
+	case *template:
+		inner = x.terms
+	case firstOf:
+		inner = x
+	}
+	return !slices.ContainsFunc(inner, func(x expr) bool { return !walkFields(x, yield) })
+}
 
 // A template joins the texts of its terms, and is NULL when any of them is.
 type template struct {

@@ -2,32 +2,37 @@ package transform
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
 func FuzzParseTemplate(f *testing.F) {
-	for _, seed := range []string{"", "a", "{source_name}.events", "{ a }{b.c}d", "{", "}", "{}", "{{a}}"} {
+	for _, seed := range []string{"", "a", "{source_name}.events", "{ a }{b.c | json}d", "{", "}", "{}", "{{{a}}}"} {
 		f.Add(seed)
 	}
-	balanced := regexp.MustCompile(`^([^{}]|\{[^{}]+\})*$`)
+	spell := func(segments []segment) (text string) {
+		for _, s := range segments {
+			if !s.isName {
+				text += Verbatim(s.text)
+				continue
+			}
+			for _, f := range s.filters {
+				s.text += "|" + f.name
+			}
+			text += "{" + s.text + "}"
+		}
+		return text
+	}
+	balanced := regexp.MustCompile(`^([^{}]|\{\{|\}\}|\{[^{}]+\})*$`)
 	f.Fuzz(func(t *testing.T, text string) {
 		segments, err := parseTemplate(text)
 		if err != nil {
 			return
 		}
-		var spelled strings.Builder
-		for _, s := range segments {
-			if s.isName {
-				s.text = "{" + s.text + "}"
-			}
-			spelled.WriteString(s.text)
-		}
-		again, err := parseTemplate(spelled.String())
-		if !balanced.MatchString(text) || err != nil || !slices.Equal(segments, again) {
-			t.Errorf("%q gave %v, and spelled again %v and error %v", text, segments, again, err)
+		again, err := parseTemplate(spell(segments))
+		if !balanced.MatchString(text) || err != nil || len(again) != len(segments) || spell(again) != spell(segments) {
+			t.Errorf("%q gave %q, and that gave %q and error %v", text, spell(segments), spell(again), err)
 		}
 	})
 }

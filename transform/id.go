@@ -14,7 +14,7 @@ import (
 const uuidSize = len(uuid.UUID{})
 
 // readID follows the timestamp, which is part of a derived id when it is the row's own.
-func (m *Mapping) readID(e *event, ownTime bool) {
+func (m *Mapping) readID(e *event, withTime bool) {
 	x := m.exprs[eventID]
 	v := x.eval(e)
 	id := m.member(e, eventID, e.spell(x, v))
@@ -23,7 +23,7 @@ func (m *Mapping) readID(e *event, ownTime bool) {
 		e.parts[eventID] = id
 	case e.parts[timestamp] != nil:
 		e.rowID = id
-		e.parts[eventID] = m.deriveID(e, ownTime)
+		e.parts[eventID] = m.deriveID(e, withTime)
 	}
 }
 
@@ -39,10 +39,10 @@ func idPrefix(sourceName string, table *source.Table) []byte {
 }
 
 // deriveID makes a UUID of version 5, as uuid.NewSHA1 does but without allocating.
-func (m *Mapping) deriveID(e *event, ownTime bool) []byte {
+func (m *Mapping) deriveID(e *event, withTime bool) []byte {
 	start := len(e.buf)
 	e.buf = append(append(e.buf, m.idPrefix...), e.rowID...)
-	if ownTime {
+	if withTime {
 		e.buf = append(append(e.buf, '/'), e.parts[timestamp]...)
 	}
 	sum := sha1.Sum(e.buf[start:])

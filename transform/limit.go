@@ -34,9 +34,6 @@ func (m *Mapping) passOver(b *sink.Batch, e *event, size int, at fmt.Stringer) e
 		return problem.New("table %s has a row of %d bytes, and the limit is %d", m.table, size, MaxRowSize).
 			WithFix("to go on without its large values, run `cdc checkpoint reset %s --pass %s`", m.env.Source, digest)
 	}
-	if err := m.read(e); err != nil {
-		return err
-	}
 	e.fault = problem.New("the row was passed over: it has %d bytes, and the limit is %d", size, MaxRowSize).
 		WithFix("take the omitted values from the table, and write the event again in a smaller form")
 	return m.addDeadLetter(b, e, at, maxPassedValue)

@@ -1,4 +1,4 @@
-// Package transform turns a row into a record, or into a dead letter when the
+// Package transform turns a row into records, or into a dead letter when the
 // row is at fault. It does no I/O, and nothing else makes records, so a row
 // gives the same bytes however it was read.
 package transform
@@ -23,6 +23,17 @@ type Env struct {
 	Topics Topics
 	// Pass lists the digests of rows above MaxRowSize that are to be passed over.
 	Pass []string
+	// Schemas may be nil.
+	Schemas Schemas
+	// Redelivery marks records as coming late, and out of their order.
+	Redelivery bool
+}
+
+// Schemas knows what payloads must look like.
+type Schemas interface {
+	// Validate returns what is wrong with an event. If it has a schema, it asks for the
+	// payload, which is nil if that is not JSON. An error is no fault of the event.
+	Validate(eventType, version []byte, payload func() []byte) (violation *problem.Problem, err error)
 }
 
 // Topics is where records go. Its methods are those of a sink.Session.
@@ -34,135 +45,76 @@ type Topics interface {
 // A Mapping makes the records of one table layout. It is not safe for concurrent use.
 type Mapping struct {
 	env   Env
+	opts  Options // normalized
 	table *source.Table
 
-	exprs    [partCount]expr   // nil for a part that the table does not hold
-	defaults [partCount][]byte // for a part that is not there, or NULL
-	zone     *time.Location    // of times that have none; nil when nobody knows it
-	idPrefix []byte            // what every derived id's hash begins with
+	exprs     [partCount]expr   // nil for a part that the table does not hold
+	defaults  [partCount][]byte // for a part that is not there, or NULL
+	zone      *time.Location    // of times that have none; nil when nobody knows it
+	parseTime timeReader
+	idPrefix  []byte // what every derived id's hash begins with
 
-	topic      expr
-	fixedTopic string // empty when the topic depends on the row
-	topics     map[string]*topic
+	when    condition // nil for every row
+	routes  []route
+	headers []namedHeader
+	topics  map[string]*topic
 
-	event    event // reused for each row
-	lastTime spelledTime
+	event      event // reused for each row
+	lastTime   spelledTime
+	lastSource sourceURI
 }
 
-// Append adds one record or one dead letter to b. If it returns an error it
-// has added nothing, and the source must not go past the row. The position at
-// is spelled only for a dead letter.
+// Append adds to b a record for each of the row's topics, or one dead letter, or
+// nothing for a row that is filtered out. If it returns an error it has added
+// nothing, and the source must not go past the row. The position at is spelled
+// only for a row that is at fault.
 func (m *Mapping) Append(b *sink.Batch, row *source.Row, at fmt.Stringer) error {
 	e := m.event.begin(row)
 	defer e.end()
+	if err := m.read(e); err != nil || m.filtersOut(e) {
+		return err
+	}
 	if size := sizeOf(row); size > MaxRowSize {
 		return m.passOver(b, e, size, at)
 	}
-	if err := m.read(e); err != nil {
+	if err := m.addRecords(b, e); err != nil || e.fault == nil {
 		return err
 	}
-	t, err := m.topicOf(e)
-	if err != nil {
+	if m.opts.OnInvalid == StopOnInvalid {
+		return problem.New("table %s has an invalid row at %v%s: %s", m.table, at, e.idInBrackets(), e.fault.Cause).
+			WithFix("%s. To go past this row, set `on_invalid: %s` for a while", e.fault.Fix, DeadLetterInvalid)
+	}
+	return m.addDeadLetter(b, e, at, MaxRowSize)
+}
+
+// filtersOut is false when the condition needed something that is at fault: such a row must not vanish.
+func (m *Mapping) filtersOut(e *event) bool {
+	e.doubtful = false
+	return m.when != nil && !m.when(e) && !e.doubtful
+}
+
+// addRecords adds all of e's records, or leaves e at fault and adds none.
+func (m *Mapping) addRecords(b *sink.Batch, e *event) error {
+	if err := m.validate(e); err != nil || e.fault != nil {
 		return err
 	}
-	if e.fault == nil {
-		e.addRecord(b, t)
+	m.route(e)
+	m.addStandardHeaders(e)
+	value := m.format(e)
+	m.addOwnHeaders(e)
+	record := sink.Record{Key: e.parts[key], Value: value.head, Headers: e.headers}
+	if err := m.prepareTopics(e, record.Size()+len(value.payload)+len(value.tail)); err != nil || e.fault != nil {
+		return err
 	}
-	if e.fault != nil {
-		return m.addDeadLetter(b, e, at, MaxRowSize)
+	for _, d := range e.destinations {
+		record.Topic = d.topic.name
+		b.Add(&record, value.payload, value.tail)
 	}
 	return nil
-}
-
-// addRecord adds e's record to b, unless it is too large for the topic.
-func (e *event) addRecord(b *sink.Batch, t *topic) {
-	e.addHeader("event_id", e.parts[eventID])
-	e.addHeader("event_type", e.parts[eventType])
-	e.addHeader("row_id", e.rowID)
-	e.addHeader("tags", e.parts[tags])
-	e.addHeader("traceparent", e.parts[traceparent])
-
-	start := len(e.buf)
-	e.addMember(`{"event_id":`, eventID)
-	e.addMember(`,"event_type":`, eventType)
-	e.addMember(`,"schema_version":`, schemaVersion)
-	e.addMember(`,"timestamp":`, timestamp)
-	e.addMember(`,"source":`, origin)
-	e.buf = append(e.buf, `,"payload":`...)
-	record := sink.Record{Topic: t.name, Key: e.parts[key], Value: e.buf[start:], Headers: e.headers}
-
-	// The size is judged first, so that a huge payload is not copied in vain.
-	if size := record.Size() + len(e.parts[payload]) + len("}"); size > t.maxSize {
-		e.fail(problem.New("the record takes %d bytes, and topic %s accepts %d", size, t.name, t.maxSize).
-			WithFix("raise the topic's max.message.bytes and restart cdc, or write smaller events"))
-		return
-	}
-	b.Add(&record, e.parts[payload], []byte("}"))
-}
-
-func (e *event) addHeader(name string, value []byte) {
-	if len(value) > 0 {
-		e.headers = append(e.headers, sink.Header{Key: name, Value: value})
-	}
-}
-
-func (e *event) addMember(prefix string, p part) {
-	e.buf = appendQuoted(append(e.buf, prefix...), e.parts[p])
 }
 
 // appendQuoted appends text, which the caller knows to be UTF-8, as a JSON string.
 func appendQuoted(dst, text []byte) []byte {
 	dst, _ = jsontext.AppendQuote(dst, text) // fails only for invalid UTF-8
 	return dst
-}
-
-// FixedTopic returns the topic of every record, unless that depends on the row.
-func (m *Mapping) FixedTopic() (string, bool) { return m.fixedTopic, m.fixedTopic != "" }
-
-// PublishedColumn returns the index of the column that marks a row as published, or -1.
-func (m *Mapping) PublishedColumn() int { return m.plainColumn(published) }
-
-// IDColumn returns the index of the column that is the event's id, or -1.
-func (m *Mapping) IDColumn() int { return m.plainColumn(eventID) }
-
-// TimeColumn returns the index of the column that is the event's time, or -1.
-func (m *Mapping) TimeColumn() int { return m.plainColumn(timestamp) }
-
-func (m *Mapping) plainColumn(p part) int {
-	if f, ok := m.exprs[p].(*field); ok && f.path == "" {
-		return f.index
-	}
-	return -1
-}
-
-// Time returns the time that the row itself gives for its event, if it gives a valid one.
-func (m *Mapping) Time(row *source.Row) (time.Time, bool) {
-	e := m.event.begin(row)
-	defer e.end()
-	t, own, err := m.readTime(e)
-	return t, own && err == nil && e.fault == nil
-}
-
-// A Binding says, for people, where one part of an event comes from.
-type Binding struct {
-	Part string `json:"part"`
-	From string `json:"from"`
-}
-
-// Describe returns a Binding for each key of Columns, and one for the topic.
-func (m *Mapping) Describe() []Binding {
-	var bindings []Binding
-	for p := range partCount {
-		from := "none"
-		switch {
-		case m.exprs[p] != nil:
-			from = m.exprs[p].String()
-		case m.defaults[p] != nil:
-			from = literal(m.defaults[p]).String()
-		case p == timestamp:
-			from = "the commit time"
-		}
-		bindings = append(bindings, Binding{p.String(), from})
-	}
-	return append(bindings, Binding{"topic", m.topic.String()})
 }

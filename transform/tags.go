@@ -61,3 +61,24 @@ func (e *event) failTags(x expr) {
 	e.fail(problem.New("%s does not hold tags", x).
 		WithFix("write comma-separated text or a JSON array of strings there, or set columns.tags to what holds them"))
 }
+
+func hasTag(list []byte, tag string) bool {
+	for known := range bytes.SplitSeq(list, comma) {
+		if string(known) == tag {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *event) addTag(tag string) {
+	if hasTag(e.parts[tags], tag) {
+		return
+	}
+	start := len(e.buf)
+	if len(e.parts[tags]) > 0 {
+		e.buf = append(append(e.buf, e.parts[tags]...), ',')
+	}
+	e.buf = append(e.buf, tag...)
+	e.parts[tags] = e.buf[start:]
+}

@@ -6,28 +6,54 @@ import (
 	_ "time/tzdata" // time_zone has to work in an image that has no zone files
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/source"
 )
 
-// readTime returns the event's time, and whether it is the row's own and not
-// that of the commit. An error is no fault of the row, and stops the source.
-func (m *Mapping) readTime(e *event) (t time.Time, own bool, err error) {
+// A timeOrigin says where an event's time is from.
+type timeOrigin int
+
+const (
+	commitTime timeOrigin = iota
+	ownTime
+	badTime
+)
+
+func (b *binder) bindTime() {
+	m := b.m
+	m.parseTime = newTimeReader(m.opts.TimeFormat)
+	if m.opts.TimeZone != "" || m.env.ServerZone == "" {
+		m.zone, _ = loadZone(m.opts.TimeZone) // a bad name is among the problems of the options
+	}
+	if i := m.plainColumn(timestamp); i >= 0 {
+		switch kind := m.table.Columns[i].Kind; {
+		case kind.IsTime() && m.opts.TimeFormat != "":
+			b.report(problem.New("time_format is for numbers and text, and %s holds times", m.exprs[timestamp]).WithFix("remove time_format"))
+		case kind == source.WallTime && m.opts.TimeZone == "" && m.zone == nil:
+			b.problems = append(b.problems, m.unknownZone(m.exprs[timestamp]))
+		}
+	}
+}
+
+// readTime returns the event's time. An error is no fault of the row, and stops the source.
+func (m *Mapping) readTime(e *event) (time.Time, timeOrigin, error) {
 	x := m.exprs[timestamp]
 	text := e.text(x)
 	if text == nil {
-		return e.row.Committed, false, nil
+		return e.row.Committed, commitTime, nil
 	}
-	t, zoned, ok := parseTime(text)
+	t, zoned, ok := m.parseTime(text)
 	if ok && !zoned {
 		if m.zone == nil {
-			return time.Time{}, false, m.unknownZone()
+			return t, badTime, m.unknownZone(x)
 		}
 		t = inZone(t, m.zone)
 	}
 	if !ok || t.Before(firstTime) || !t.Before(endOfTime) {
 		e.fail(problem.New("%s holds %.64q, which is not a time in the years 1 to 9999", x, text).
-			WithFix("write a time such as 2027-03-15T10:30:00Z there, or NULL for the commit time"))
+			WithFix("write a time such as 2027-03-15T10:30:00Z there, or NULL for the commit time, or give its spelling as time_format"))
+		return t, badTime, nil
 	}
-	return t, true, nil
+	return t, ownTime, nil
 }
 
 // A spelledTime remembers the last time that it spelled, which the rows of a transaction or a scan often share.
@@ -50,13 +76,13 @@ var (
 	endOfTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-func (m *Mapping) unknownZone() *problem.Problem {
+func (m *Mapping) unknownZone(x expr) *problem.Problem {
 	example := m.env.ServerZone
 	if checkZone(example) != nil {
 		example = "Europe/Paris"
 	}
 	return problem.New("table %s: %s holds times without a zone, and the server's zone is %s, not UTC",
-		m.table, m.exprs[timestamp], m.env.ServerZone).
+		m.table, x, m.env.ServerZone).
 		WithFix("add the zone in which the application writes them to the table's settings, such as `time_zone: %q` or `time_zone: UTC`", example)
 }
 

@@ -44,7 +44,7 @@ func TestTimestamp(t *testing.T) {
 		{"text", "", "2027-03-15 24:00:00", dead},
 		{"text", "", "2027-03-15 10:30:00.", dead},
 		{"text", "", "2027-03-15 10:30:00 CET", dead},
-		{"text", "", "1772619630", dead},
+		{"text", "", "17726196", dead},
 		{"text", "", "", dead},
 	}
 	for _, tt := range tests {

@@ -19,51 +19,48 @@ type topic struct {
 	refusal error // wraps sink.ErrBadTopic
 }
 
-// topicOf returns the topic for e, or nil if e has a fault: a dead letter creates no topic.
-func (m *Mapping) topicOf(e *event) (*topic, error) {
-	name := m.topic.eval(e).data
-	if name == nil {
-		e.fail(problem.New("there is no topic: a value in %s is NULL", m.topic).
-			WithFix("give it a value in every row, or change the table's topic"))
-	}
-	if e.fault != nil {
-		return nil, nil
-	}
-	t := m.topics[string(name)]
-	if t == nil {
-		var err error
-		if t, err = m.prepare(e, string(name)); t == nil {
-			return nil, err
+// prepareTopics makes e's destinations ready for a record of some size. An event that is at fault creates no topic.
+func (m *Mapping) prepareTopics(e *event, size int) (err error) {
+	for _, d := range e.destinations {
+		if m.topics[string(d.name)] == nil && e.fault == nil {
+			if err := checkTopic(string(d.name)); err != nil {
+				e.fail(problem.New("%s gives the topic %.64q, which %v", d.from, d.name, err).
+					WithFix("write values that make a topic name, or change the table's topic"))
+			}
 		}
 	}
-	if t.refusal != nil {
-		refused := problem.New("the broker refuses topic %s: %v", t.name, t.refusal).WithFix("change the table's topic")
-		if m.fixedTopic != "" {
-			return nil, refused // the configuration is at fault, not the row
-		}
-		e.fail(refused)
-		return nil, nil
+	for i := 0; i < len(e.destinations) && e.fault == nil && err == nil; i++ {
+		err = m.prepare(e, &e.destinations[i], size)
 	}
-	return t, nil
+	return err
 }
 
-func (m *Mapping) prepare(e *event, name string) (*topic, error) {
-	if err := checkTopic(name); err != nil {
-		e.fail(problem.New("%s gives the topic %.64q, which %v", m.topic, name, err).
-			WithFix("write values that make a topic name, or change the table's topic"))
-		return nil, nil
+func (m *Mapping) prepare(e *event, d *destination, size int) error {
+	_, fixed := d.from.(literal)
+	if d.topic = m.topics[string(d.name)]; d.topic == nil {
+		if len(m.topics) >= maxTopics && !fixed {
+			e.fail(problem.New("%s gives the topic %s, but the table already has its limit of %d topics", d.from, d.name, maxTopics).
+				WithFix("make the table's topic from something that has fewer values"))
+			return nil
+		}
+		t := &topic{name: string(d.name)}
+		if t.maxSize, t.refusal = m.env.Topics.Prepare(t.name); t.refusal != nil && !errors.Is(t.refusal, sink.ErrBadTopic) {
+			return t.refusal
+		}
+		m.topics[t.name], d.topic = t, t
 	}
-	if len(m.topics) == maxTopics {
-		e.fail(problem.New("%s gives the topic %s, but the table already has its limit of %d topics", m.topic, name, maxTopics).
-			WithFix("make the table's topic from something that has fewer values"))
-		return nil, nil
+	switch t := d.topic; {
+	case t.refusal != nil:
+		refused := problem.New("the broker refuses topic %s: %v", t.name, t.refusal).WithFix("change the table's topic")
+		if fixed {
+			return refused // the configuration is at fault, not the row
+		}
+		e.fail(refused)
+	case size > t.maxSize:
+		e.fail(problem.New("the record takes %d bytes, and topic %s accepts %d", size, t.name, t.maxSize).
+			WithFix("raise the topic's max.message.bytes and restart cdc, or write smaller events"))
 	}
-	maxSize, err := m.env.Topics.Prepare(name)
-	if err != nil && !errors.Is(err, sink.ErrBadTopic) {
-		return nil, err
-	}
-	m.topics[name] = &topic{name: name, maxSize: maxSize, refusal: err}
-	return m.topics[name], nil
+	return nil
 }
 
 var topicChars = regexp.MustCompile(`^[a-zA-Z0-9._-]*$`)
@@ -111,7 +108,16 @@ func badTopic(text string, err error) *problem.Problem {
 
 // TopicMatcher returns a test for whether a source's table may publish to a topic.
 func (o Options) TopicMatcher(sourceName string) func(topic string) bool {
-	segments, _ := parseTemplate(o.topic()) // a template that is not valid matches nothing
+	patterns := []string{topicPattern(o.normalized().Topic, sourceName)}
+	for _, r := range o.Routes {
+		patterns = append(patterns, topicPattern(r.Topic, sourceName))
+	}
+	matches := regexp.MustCompile("^(" + strings.Join(patterns, "|") + ")$").MatchString
+	return func(topic string) bool { return checkTopic(topic) == nil && matches(topic) }
+}
+
+func topicPattern(template, sourceName string) string {
+	segments, _ := parseTemplate(template) // a template that is not valid matches nothing
 	var pattern strings.Builder
 	for _, s := range segments {
 		switch {
@@ -123,6 +129,5 @@ func (o Options) TopicMatcher(sourceName string) func(topic string) bool {
 			pattern.WriteString(".*")
 		}
 	}
-	matches := regexp.MustCompile("^" + pattern.String() + "$").MatchString
-	return func(topic string) bool { return checkTopic(topic) == nil && matches(topic) }
+	return pattern.String()
 }

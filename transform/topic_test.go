@@ -25,9 +25,7 @@ func TestTopic(t *testing.T) {
 	} {
 		r := newRig(t, "id type data aggregatetype", transform.Options{Topic: tt.template}, transform.Env{})
 		wantEqual(t, "topic", r.record("e", "order.created", `{"region":"eu"}`, "Order").Topic, tt.want)
-		name, fixed := r.FixedTopic()
-		wantEqual(t, "fixed", fixed, tt.fixed)
-		wantEqual(t, "fixed topic is the topic", name == tt.want, tt.fixed)
+		wantEqual(t, "fixed topics", strings.Join(r.FixedTopics(), " "), map[bool]string{true: tt.want}[tt.fixed])
 	}
 }
 

@@ -31,6 +31,8 @@ type setup struct {
 	store  *kafka.Store
 	log    *zap.Logger
 	chosen []config.Source
+	// onlyQueries is for a command that reads no log, and so should not ask for the right to.
+	onlyQueries bool
 }
 
 // load reads the configuration, and chooses the named sources, or with no names all.
@@ -57,43 +59,47 @@ func (a *app) load(names ...string) (*setup, error) {
 // relays returns a relay for each chosen source.
 func (s *setup) relays() (relays []*relay.Relay) {
 	for _, src := range s.chosen {
-		opts := relay.Options{Name: src.Name, Start: relay.Start(src.Start), Store: s.store, Log: s.log.With(zap.String("source", src.Name))}
-		for _, t := range src.Tables {
-			opts.Tables = append(opts.Tables, t.Options)
+		opts := relay.Options{
+			Name: src.Name, Start: src.Start, Poll: src.Mode == config.Poll, PollInterval: src.PollInterval,
+			Schemas: s.Schemas.Store, RequireSchema: s.Schemas.Require,
+			Open:  func(ctx context.Context) (source.Database, error) { return s.open(ctx, src) },
+			Place: map[config.Driver]func(source.Position) string{config.Postgres: postgres.Place, config.MySQL: mysql.Place}[src.Driver()],
+			Store: s.store, Log: s.log.With(zap.String("source", src.Name)),
 		}
-		switch src.Driver() {
-		case config.Postgres:
-			opts.Open, opts.Place = opener(postgres.Open, s.postgresOptions(src, opts.Log)), postgres.Place
-		case config.MySQL:
-			opts.Open, opts.Place = opener(mysql.Open, mysqlOptions(src, opts.Log)), mysql.Place
+		for _, t := range src.Tables {
+			opts.Tables = append(opts.Tables, relay.TableOptions{Name: t.Entry(), Mapping: t.Options, AfterPublish: t.AfterPublish, Retain: t.Retain})
 		}
 		relays = append(relays, relay.New(opts))
 	}
 	return relays
 }
 
-func opener[O any, D source.Database](open func(context.Context, O) (D, error), opts O) func(context.Context) (source.Database, error) {
-	return func(ctx context.Context) (source.Database, error) { return open(ctx, opts) }
-}
-
-func (s *setup) postgresOptions(src config.Source, log *zap.Logger) postgres.Options {
+func (s *setup) open(ctx context.Context, src config.Source) (source.Database, error) {
+	log, withoutLog := s.log.With(zap.String("source", src.Name)), s.onlyQueries || src.Mode == config.Poll
+	if src.Driver() == config.MySQL {
+		opts := mysql.Options{Name: src.Name, URL: src.URL.Reveal(), Password: src.Password.Reveal(), WithoutLog: withoutLog, Log: log}
+		for _, t := range src.Tables {
+			opts.Tables = append(opts.Tables, mysql.TableOptions{Name: t.Name, Layouts: t.Layouts})
+		}
+		return mysql.Open(ctx, opts)
+	}
 	opts := postgres.Options{
 		Name: src.Name, URL: src.URL.Reveal(), Password: src.Password.Reveal(),
-		Publication: src.Publication, Slot: src.Slot, Log: log,
+		Publication: src.Publication, Slot: src.Slot, WithoutLog: withoutLog, Log: log,
 	}
 	for _, t := range src.Tables {
-		opts.Tables = append(opts.Tables, t.Name)
+		opts.Tables = append(opts.Tables, postgres.TableOptions{Name: t.Entry(), Messages: t.Messages != ""})
 	}
 	for _, other := range s.Sources {
 		opts.ClaimedSlots = append(opts.ClaimedSlots, cmp.Or(other.Slot, postgres.OwnName(other.Name)))
 	}
-	return opts
+	return postgres.Open(ctx, opts)
 }
 
-func mysqlOptions(src config.Source, log *zap.Logger) mysql.Options {
-	opts := mysql.Options{Name: src.Name, URL: src.URL.Reveal(), Password: src.Password.Reveal(), Log: log}
-	for _, t := range src.Tables {
-		opts.Tables = append(opts.Tables, mysql.TableOptions{Name: t.Name, Layouts: t.Layouts})
+// explore opens a database for which there is no configuration yet.
+func (a *app) explore(ctx context.Context, src config.Source, tables ...string) (source.Database, error) {
+	for _, name := range tables {
+		src.Tables = append(src.Tables, config.Table{Name: name})
 	}
-	return opts
+	return (&setup{Config: &config.Config{}, log: newLogger(a.stderr), onlyQueries: true}).open(ctx, src)
 }

@@ -78,7 +78,11 @@ func (a *app) printReports(reports []relay.Report) error {
 		}
 		fmt.Fprintf(a.stdout, "%s: %s\n", r.Source, visible(verdict))
 		for _, t := range r.Tables {
-			fmt.Fprintln(a.stdout, "  table", visible(t.Name))
+			name := visible(t.Name)
+			if len(t.Shards) > 0 {
+				name += ", and " + counted(len(t.Shards), "other shard")
+			}
+			fmt.Fprintln(a.stdout, "  table", name)
 			var rows [][]string
 			for _, part := range t.Parts {
 				rows = append(rows, []string{"    " + part.Part, part.From})
@@ -91,10 +95,6 @@ func (a *app) printReports(reports []relay.Report) error {
 		printProblems(a.stdout, "  problem", problems)
 		fmt.Fprintln(a.stdout)
 	}
-	summary := map[int]string{0: "No problems.", 1: "1 problem."}[count]
-	if summary == "" {
-		summary = fmt.Sprint(count, " problems.")
-	}
-	_, err := fmt.Fprintln(a.stdout, summary)
+	_, err := fmt.Fprintln(a.stdout, counted(count, "problem")+".")
 	return err
 }

@@ -16,15 +16,8 @@ import (
 )
 
 func (a *app) checkpointCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "checkpoint",
-		Short:   "Show where a source is, or start it somewhere else",
-		Example: "  cdc checkpoint show\n  cdc checkpoint reset order-service --from rows",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return errors.New("say show or reset") },
-	}
-	command.AddCommand(a.checkpointShowCommand(), a.checkpointResetCommand())
-	return command
+	return group("checkpoint", "Show where a source is, or start it somewhere else",
+		"  cdc checkpoint show\n  cdc checkpoint reset order-service --from rows", a.checkpointShowCommand(), a.checkpointResetCommand())
 }
 
 func (a *app) checkpointShowCommand() *cobra.Command {
@@ -57,7 +50,11 @@ func (a *app) showCheckpoints(ctx context.Context, names []string, asJSON bool) 
 		if err != nil {
 			return shownCheckpoint{Source: r.Name, State: "unknown", err: err}
 		}
-		return shownCheckpoint{Source: r.Name, State: describeState(c), Position: r.Place(c.Position), Stored: c}
+		shown := shownCheckpoint{Source: r.Name, State: describeState(c), Stored: c}
+		if !c.Polled {
+			shown.Position = r.Place(c.Position)
+		}
+		return shown
 	})
 
 	var errs []error
@@ -78,6 +75,8 @@ func describeState(c checkpoint.Checkpoint) string {
 	switch {
 	case c.State != checkpoint.Active:
 		return string(c.State)
+	case c.Polled:
+		return "poll"
 	case len(c.Tables) == 0:
 		return "new"
 	case len(c.Backfills) > 0:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,13 +40,15 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root := &cobra.Command{
 		Use:   "cdc",
 		Short: "Publish the rows of PostgreSQL and MySQL event tables to Kafka",
-		Example: `  cdc check     # find what is wrong before starting
+		Example: `  cdc init URL  # write a configuration for a database
+  cdc check     # find what is wrong before starting
   cdc run       # publish
   cdc tail      # watch the events arrive`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVarP(&app.configPath, "config", "c", "cdc.yaml", "the configuration `FILE`")
-	root.AddCommand(app.runCommand(), app.checkCommand(), app.tailCommand(), app.checkpointCommand(), app.removeCommand(), app.versionCommand())
+	root.AddCommand(app.runCommand(), app.initCommand(), app.checkCommand(), app.previewCommand(), app.tailCommand(), app.checkpointCommand(),
+		app.removeCommand(), app.dlqCommand(), app.schemaCommand(), app.importCommand(), app.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -60,6 +63,20 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	printProblems(stderr, "error", problem.List(e.err))
 	return e.status
+}
+
+// group returns a command that only holds others.
+func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, c := range commands {
+		names = append(names, c.Name())
+	}
+	command := &cobra.Command{
+		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("say " + strings.Join(names, " or ")) },
+	}
+	command.AddCommand(commands...)
+	return command
 }
 
 // action adapts the body of a command, whose errors are failures unless they say otherwise.

@@ -56,6 +56,17 @@ func printProblems(w io.Writer, label string, problems []*problem.Problem) {
 	}
 }
 
+// counted spells a number of things, as the start of a sentence would.
+func counted(n int, thing string) string {
+	switch n {
+	case 0:
+		return "No " + thing + "s"
+	case 1:
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
 // visible escapes what a terminal would take for a command or a new line.
 func visible(text string) string {
 	var out strings.Builder

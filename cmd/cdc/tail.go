@@ -81,18 +81,9 @@ func (s *setup) topicMatcher(deadLetters bool) func(topic string) bool {
 }
 
 func (a *app) printRecord(r *sink.Record, asJSON bool) error {
-	if !asJSON {
-		_, err := fmt.Fprintf(a.stdout, "%s  %s  %s\n", r.Topic, visible(string(r.Key)), visible(string(r.Value)))
-		return err
+	if asJSON {
+		return printJSON(a.stdout, show(r))
 	}
-	line := struct {
-		Topic   string            `json:"topic"`
-		Key     string            `json:"key"`
-		Headers map[string]string `json:"headers"`
-		Value   string            `json:"value"` // as text, since embedding it would change its spacing
-	}{r.Topic, string(r.Key), map[string]string{}, string(r.Value)}
-	for _, h := range r.Headers {
-		line.Headers[h.Key] = string(h.Value)
-	}
-	return printJSON(a.stdout, line)
+	_, err := fmt.Fprintf(a.stdout, "%s  %s  %s\n", r.Topic, visible(string(r.Key)), visible(orNull(r.Value)))
+	return err
 }

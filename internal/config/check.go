@@ -1,11 +1,7 @@
 package config
 
 import (
-	"maps"
 	"net"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +16,7 @@ func (c *Config) check(at *place) {
 			WithFix(`write HOST:PORT, such as 127.0.0.1:8420, or ":8420" for every interface`))
 	}
 	checkKafka(at.key("sink").key("kafka"), &c.Sink.Kafka)
+	c.Schemas.check(at.key("schemas"))
 
 	sources := at.key("sources")
 	if len(c.Sources) == 0 {
@@ -89,115 +86,4 @@ func choose[T ~string](at *place, value *T, choices ...T) {
 		}
 	}
 	at.fail(problem.New("%s cannot be %s", at.name, quote(string(*value))).WithFix("write %s", strings.Join(names, " or ")))
-}
-
-var (
-	sourceName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,49}$`)
-	slotName   = regexp.MustCompile(`^[a-z0-9_]{0,63}$`)
-)
-
-func (s *Source) check(at *place) {
-	if s.Name == "" {
-		at.key("name").fail(problem.New("the source has no name").WithFix("add one, such as `name: order-service`"))
-	} else if !sourceName.MatchString(s.Name) {
-		at.key("name").fail(problem.New("a source's name cannot be %s", quote(s.Name)).
-			WithFix("use at most 50 lower-case letters, digits, - and _, starting with a letter or digit"))
-	}
-	s.checkAccess(at)
-	if s.Start != "" {
-		choose(at.key("start"), &s.Start, StartExisting, StartNow)
-	}
-
-	s.onlyFor(Postgres, at.key("publication"), s.Publication != "")
-	s.onlyFor(Postgres, at.key("slot"), s.Slot != "")
-	if !slotName.MatchString(s.Slot) {
-		at.key("slot").fail(problem.New("a slot's name cannot be %s", quote(s.Slot)).
-			WithFix("use at most 63 lower-case letters, digits and _"))
-	}
-	s.checkTables(at.key("tables"))
-}
-
-func (s *Source) onlyFor(driver Driver, at *place, isSet bool) {
-	if isSet && s.Driver() != "" && s.Driver() != driver {
-		at.fail(problem.New("%s is only for a %s:// source", at.name, driver).WithFix("remove it"))
-	}
-}
-
-// checkAccess checks the URL, and reads the password from its file.
-func (s *Source) checkAccess(at *place) {
-	normal, hasPassword, bad := parseURL(strings.TrimSpace(s.URL.Reveal()))
-	if bad != nil {
-		at.key("url").fail(bad)
-	} else {
-		s.URL.Secret = NewSecret(normal)
-	}
-
-	twice := problem.New("the password is given twice").WithFix("keep one of the password in the url, password and password_file")
-	if s.Password.Reveal() != "" {
-		if hasPassword {
-			at.key("password").fail(twice)
-		}
-		hasPassword = true
-	}
-	switch {
-	case s.PasswordFile == "":
-	case hasPassword:
-		at.key("password_file").fail(twice)
-	default:
-		s.readPassword(at.key("password_file"))
-	}
-}
-
-func (s *Source) readPassword(at *place) {
-	if !filepath.IsAbs(s.PasswordFile) {
-		s.PasswordFile = filepath.Join(filepath.Dir(at.report.file), s.PasswordFile)
-	}
-	text, err := readText(s.PasswordFile)
-	password := strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
-	switch {
-	case err != nil:
-		at.fail(problem.New("cannot read password_file: %v", err).
-			WithFix("name a readable file; a relative path starts at the configuration file's folder"))
-	case password == "":
-		at.fail(problem.New("the password file %s is empty", s.PasswordFile).WithFix("write the password into it"))
-	}
-	s.Password = NewSecret(password)
-}
-
-func (s *Source) checkTables(at *place) {
-	if len(s.Tables) == 0 {
-		at.fail(problem.New("the source has no tables").WithFix("add `tables: [{name: domain_event}]` with your outbox table's name"))
-	}
-	firstUse := map[string]*place{}
-	for i, t := range s.Tables {
-		table := at.index(i)
-		switch name, first := table.key("name"), firstUse[t.Name]; {
-		case strings.TrimSpace(t.Name) == "":
-			name.fail(problem.New("the table has no name").WithFix("add `name: TABLE` or `name: SCHEMA.TABLE`"))
-		case first != nil:
-			name.fail(problem.New("the table %s is already on line %d", quote(t.Name), first.line()).WithFix("list it once"))
-		default:
-			firstUse[t.Name] = name
-		}
-		for path, bad := range t.Problems() {
-			option := table
-			for key := range strings.SplitSeq(path, ".") {
-				option = option.key(key)
-			}
-			option.fail(bad)
-		}
-		s.onlyFor(MySQL, table.key("layouts"), len(t.Layouts) > 0)
-		checkLayouts(table.key("layouts"), t.Layouts)
-	}
-}
-
-func checkLayouts(at *place, layouts map[string][]string) {
-	for _, position := range slices.Sorted(maps.Keys(layouts)) {
-		columns := layouts[position]
-		distinct := slices.Compact(slices.Sorted(slices.Values(columns)))
-		if len(columns) == 0 || len(distinct) < len(columns) || distinct[0] == "" {
-			at.key(position).fail(problem.New("the layout at %s does not name each column once", quote(position)).
-				WithFix("list the table's columns in the order that they have from that position on"))
-		}
-	}
 }

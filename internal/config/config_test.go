@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/cdc/cdc/internal/textfile"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/transform"
 )
@@ -63,7 +65,10 @@ func TestDefaults(t *testing.T) {
 		Sink: Sink{kafka.Options{
 			Brokers: []string{"localhost:9092"}, Delivery: kafka.ExactlyOnce, Topics: kafka.TopicOptions{Create: true, Partitions: 6},
 		}},
-		Sources: []Source{{Name: "shop", URL: URL{NewSecret("postgres://cdc@db/shop")}, Tables: []Table{{Name: "outbox"}}}},
+		Sources: []Source{{
+			Name: "shop", URL: URL{NewSecret("postgres://cdc@db/shop")}, Mode: Log, PollInterval: 100 * time.Millisecond,
+			Tables: []Table{{Name: "outbox", AfterPublish: "keep"}},
+		}},
 	})
 }
 
@@ -94,11 +99,18 @@ sources:
                   schema_version: f, source: g, tags: h, traceparent: i, published: j}
         time_zone: +08:00
         topic: "{source_name}.x"
+        headers: {z: a, b.c: "'x'"}
+        routes: [{when: a > 1, topic: t, tags: "x, y"}]
+      - {messages: outbox, headers: [b, a], format: raw, tombstones: true}
   - name: legacy
     url: mysql://cdc@db:3306/shop
+    mode: Poll
+    poll_interval: 1.5s
+    on_invalid: STOP
     tables:
       - name: second
         <<: [{topic: y}, *first]
+        retain: 1d 12h
         layouts:
           binlog.000002:157: [id, 2]
 `)
@@ -106,20 +118,24 @@ sources:
 		Columns: transform.Columns{EventID: "{id}", EventType: "b", Payload: "c", Key: "d", Timestamp: "e",
 			SchemaVersion: "f", Source: "g", Tags: "h", Traceparent: "i", Published: "j"},
 		TimeZone: "+08:00", Topic: "{source_name}.x",
+		Headers: transform.Headers{{Name: "z", From: "a"}, {Name: "b.c", From: "'x'"}},
+		Routes:  []transform.Route{{When: "a > 1", Topic: "t", Tags: []string{"x", "y"}}},
 	}
+	messages := transform.Options{Headers: transform.Headers{{Name: "b", From: "b"}, {Name: "a", From: "a"}}, Format: "raw", Tombstones: "true"}
 	merged := opts
-	merged.Topic = "y"
+	merged.Topic, merged.OnInvalid = "y", "stop"
 	wantSame(t, c, &Config{
 		HTTP: HTTP{Listen: ":9000"},
 		Sink: Sink{kafka.Options{
 			Brokers: []string{"a:1", "[::1]:2", "c:3"}, Delivery: kafka.AtLeastOnce, Topics: kafka.TopicOptions{Partitions: 12},
 		}},
 		Sources: []Source{{
-			Name: "1", URL: URL{NewSecret("postgresql://cdc@db/shop")}, Password: NewSecret("007"), Start: StartNow,
-			Publication: "Events", Slot: "events", Tables: []Table{{Name: "app.outbox", Options: opts}},
+			Name: "1", URL: URL{NewSecret("postgresql://cdc@db/shop")}, Password: NewSecret("007"), Start: "now",
+			Publication: "Events", Slot: "events", Mode: Log, PollInterval: 100 * time.Millisecond,
+			Tables: []Table{{Name: "app.outbox", Options: opts, AfterPublish: "keep"}, {Messages: "outbox", Options: messages, AfterPublish: "keep"}},
 		}, {
-			Name: "legacy", URL: URL{NewSecret("mysql://cdc@db:3306/shop")},
-			Tables: []Table{{Name: "second", Options: merged, Layouts: map[string][]string{"binlog.000002:157": {"id", "2"}}}},
+			Name: "legacy", URL: URL{NewSecret("mysql://cdc@db:3306/shop")}, Mode: Poll, PollInterval: 1500 * time.Millisecond, OnInvalid: "stop",
+			Tables: []Table{{Name: "second", Options: merged, AfterPublish: "mark", Retain: 36 * time.Hour, Layouts: map[string][]string{"binlog.000002:157": {"id", "2"}}}},
 		}},
 	})
 	wantSame(t, []Driver{c.Sources[0].Driver(), c.Sources[1].Driver()}, []Driver{Postgres, MySQL})
@@ -208,8 +224,8 @@ func TestUnreadableFiles(t *testing.T) {
 	for path, want := range map[string]string{
 		filepath.Join(dir, "none.yaml"): "brokers: [localhost:9092]",
 		dir:                             "cannot read the configuration",
-		write(t, dir, "large.yaml", base+strings.Repeat("#", maxFileSize)): "larger than 4 MiB",
-		write(t, dir, "wide.yaml", inUTF16(binary.BigEndian, base)[2:]):    "UTF-16 with a byte order mark",
+		write(t, dir, "large.yaml", base+strings.Repeat("#", textfile.MaxSize)): "larger than 4 MiB",
+		write(t, dir, "wide.yaml", inUTF16(binary.BigEndian, base)[2:]):         "UTF-16 with a byte order mark",
 	} {
 		_, err := Load(path)
 		wantProblems(t, err, want)

@@ -1,17 +1,16 @@
 package config
 
 import (
-	"cmp"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/transform"
 )
 
 // decode fills v from n by the fields' yaml tags. Unlike the library's decoder
@@ -24,6 +23,9 @@ func decode(at *place, n *yaml.Node, v reflect.Value) {
 		return
 	case *URL:
 		target.Secret = decodeSecret(at, n, escapeInURL)
+		return
+	case *transform.Headers:
+		*target = decodeHeaders(at, n)
 		return
 	case *[]string:
 		if kindOf(n) == scalar {
@@ -77,6 +79,11 @@ func decodeScalar(at *place, text string, v reflect.Value) {
 		default:
 			at.fail(problem.New("%s cannot be %s", at.name, quote(text)).WithFix("write true or false"))
 		}
+	case v.Type() == reflect.TypeFor[time.Duration]():
+		d, ok := ParseDuration(text)
+		if v.SetInt(int64(d)); !ok {
+			at.fail(problem.New("%s cannot be %s", at.name, quote(text)).WithFix("write a duration with its unit, such as 250ms, 30s, 12h or 7d"))
+		}
 	case v.CanInt():
 		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, v.Type().Bits())
 		if err != nil {
@@ -88,6 +95,24 @@ func decodeScalar(at *place, text string, v reflect.Value) {
 	default:
 		v.SetString(text)
 	}
+}
+
+// decodeHeaders keeps the file's order. A list names columns, each of which gives a header of its own name.
+func decodeHeaders(at *place, n *yaml.Node) (headers transform.Headers) {
+	if kindOf(n) != mapping {
+		var columns []string
+		decode(at, n, reflect.ValueOf(&columns).Elem())
+		for _, name := range columns {
+			headers = append(headers, transform.Header{Name: name, From: name})
+		}
+		return headers
+	}
+	for key, value := range entries(n) {
+		header := transform.Header{Name: key.Value}
+		decodeEntry(at, key, value, reflect.ValueOf(&header.From).Elem())
+		headers = append(headers, header)
+	}
+	return headers
 }
 
 func decodeSlice(at *place, n *yaml.Node, v reflect.Value) {
@@ -152,9 +177,7 @@ func unknownKey(key, value *yaml.Node, known []string) *problem.Problem {
 	if kindOf(value) == null || !plainKey.MatchString(key.Value) {
 		return problem.New("unknown key").WithFix("write one of %s, then a colon and a space; %s", choices, quoteIt)
 	}
-	distance := func(to string) int { return levenshtein.ComputeDistance(strings.ToLower(key.Value), to) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	return problem.New("unknown key %q; the nearest known key is %q", key.Value, nearest).
+	return problem.New("unknown key %q; the nearest known key is %q", key.Value, problem.Nearest(key.Value, known)).
 		WithFix("check its spelling and indentation; the keys here are %s", choices)
 }
 

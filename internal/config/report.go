@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,6 +63,14 @@ func (p *place) key(name string) *place {
 
 func (p *place) index(i int) *place {
 	return &place{p.report, p, fmt.Sprintf("%s[%d]", p.path, i), "an entry of " + p.name}
+}
+
+// resolve returns a path that starts at the configuration file's folder, unless it is absolute.
+func (p *place) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(p.report.file), path)
 }
 
 func (p *place) foundAt(line int) { p.report.lines[p.path] = line }

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/textfile"
 )
 
 // A resolver replaces aliases and merge keys with what they stand for. The
@@ -54,11 +55,11 @@ func (r *resolver) follow(alias *yaml.Node) *yaml.Node {
 	switch {
 	case !finished: // the alias is within its own anchor
 		r.report.add(alias.Line, noAnchor)
-	case r.aliased <= maxFileSize:
-		if r.aliased += size; r.aliased <= maxFileSize {
+	case r.aliased <= textfile.MaxSize:
+		if r.aliased += size; r.aliased <= textfile.MaxSize {
 			return alias.Alias
 		}
-		r.report.add(alias.Line, problem.New("the aliases stand for more than %d MiB", maxFileSize>>20).WithFix("use fewer aliases within anchors"))
+		r.report.add(alias.Line, problem.New("the aliases stand for more than %d MiB", textfile.MaxSize>>20).WithFix("use fewer aliases within anchors"))
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 }

@@ -29,6 +29,47 @@ func (s Source) Driver() Driver {
 	return drivers[strings.ToLower(strings.TrimSpace(scheme))]
 }
 
+// PasswordVariable is where a configuration that cdc has written takes the password from.
+const PasswordVariable = "DB_PASSWORD"
+
+// NewSource returns a source that has only a URL, and a password for when that has none.
+func NewSource(rawURL, password string) (Source, error) {
+	normal, hasPassword, bad := parseURL(strings.TrimSpace(rawURL))
+	if bad != nil {
+		return Source{}, bad
+	}
+	s := Source{URL: URL{NewSecret(normal)}}
+	if !hasPassword {
+		s.Password = NewSecret(password)
+	}
+	return s, nil
+}
+
+// split returns the URL with a stand-in for its hosts, and those.
+func (s Source) split() (u *url.URL, hosts string) {
+	parts := urlParts.FindStringSubmatch(s.URL.Reveal())
+	u, _ = url.Parse(parts[1] + "://" + parts[2] + "host" + parts[4]) // parseURL has
+	return u, parts[3]
+}
+
+// Database returns the database's name.
+func (s Source) Database() string {
+	u, _ := s.split()
+	return strings.Trim(u.Path, "/")
+}
+
+// SafeURL returns the URL for a configuration, with PasswordVariable in place of a password.
+func (s Source) SafeURL() string {
+	u, hosts := s.split()
+	user, query := url.User(u.User.Username()).String(), u.Query()
+	if password, _ := u.User.Password(); password != "" || query.Has("password") || s.Password.Reveal() != "" {
+		user += ":${" + PasswordVariable + "}"
+	}
+	query.Del("password")
+	query.Del("sslpassword")
+	return strings.TrimSuffix(u.Scheme+"://"+user+"@"+hosts+u.EscapedPath()+"?"+strings.ReplaceAll(query.Encode(), "%2F", "/"), "?")
+}
+
 // escapeInURL encodes a value that stands before the @ or for a parameter's
 // value. Colons stay, so that one variable can hold both user and password.
 func escapeInURL(before, value, after string) string {

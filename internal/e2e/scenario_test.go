@@ -35,12 +35,14 @@ type scenario struct {
 	kafka    *testenv.Kafka
 
 	// These go into the configuration at each start and each command.
-	address string   // of the database
-	brokers []string // kafka's by default
-	sink    string   // more members of sink.kafka, each after a comma
-	source  string   // more members of the source, each after a comma
-	tables  string
-	others  []*scenario // further sources in the same process
+	address  string   // of the database
+	brokers  []string // kafka's by default
+	sink     string   // more members of sink.kafka, each after a comma
+	source   string   // more members of the source, each after a comma
+	tables   string
+	top      string      // more keys of the file
+	verbatim string      // if set, the whole file in place of all those
+	others   []*scenario // further sources in the same process
 
 	cdc      *testenv.CDC
 	logStart int // where the latest run's output starts
@@ -51,10 +53,15 @@ var scenarios atomic.Int32
 
 // onBoth runs a test on the shared server of each database, and on MySQL with and without GTIDs.
 func onBoth(t *testing.T, test func(*scenario)) {
+	onEach(t, test)
+	on(t, "mysql-gtid", func(t *testing.T) databaseServer { return sharedMySQLWithGTIDs(t) }, test)
+}
+
+// onEach is onBoth without GTIDs, for a test that has nothing to do with positions.
+func onEach(t *testing.T, test func(*scenario)) {
 	t.Parallel()
 	on(t, "postgres", func(t *testing.T) databaseServer { return sharedPostgres(t) }, test)
 	on(t, "mysql", func(t *testing.T) databaseServer { return sharedMySQL(t) }, test)
-	on(t, "mysql-gtid", func(t *testing.T) databaseServer { return sharedMySQLWithGTIDs(t) }, test)
 }
 
 // onOwnServers runs a test on a new stock server of each database.
@@ -181,6 +188,9 @@ func (s *scenario) insert(first, last int) {
 }
 
 func (s *scenario) config() string {
+	if s.verbatim != "" {
+		return s.verbatim
+	}
 	brokers := s.brokers
 	if brokers == nil {
 		brokers = s.kafka.Brokers()
@@ -189,7 +199,7 @@ func (s *scenario) config() string {
 	for _, src := range append([]*scenario{s}, s.others...) {
 		config = fmt.Appendf(config, "  - {name: %s, url: %q, tables: [%s]%s}\n", src.name, src.url(), src.tables, src.source)
 	}
-	return string(config)
+	return string(config) + s.top
 }
 
 func (s *scenario) url() string {

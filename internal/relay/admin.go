@@ -55,7 +55,9 @@ func (r *Relay) Reset(ctx context.Context, from string, confirm Confirm) error {
 		return err
 	}
 	prepare := p.prepareMove
-	if from == FromRows || from == FromNow {
+	if p.poll {
+		prepare = p.preparePoll
+	} else if from == FromRows || from == FromNow {
 		prepare = p.prepareRestart
 	}
 	consequences, apply, err := prepare(ctx, old, from)
@@ -97,6 +99,19 @@ func (p *plan) prepareRestart(ctx context.Context, old checkpoint.Checkpoint, fr
 		}
 		return next, err
 	}, err
+}
+
+func (p *plan) preparePoll(ctx context.Context, old checkpoint.Checkpoint, from string) (consequences []string, _ reset, err error) {
+	if from != FromRows {
+		return nil, nil, problem.New("a source that polls has no place in a log: it publishes whatever is unmarked").
+			WithFix("use --from rows, after marking or deleting the rows that are to be skipped")
+	}
+	if !old.Polled {
+		consequences = dropped(p, "drop")
+	}
+	return append(consequences, "publish every unmarked row in the tables"), func() (checkpoint.Checkpoint, error) {
+		return checkpoint.Checkpoint{Position: p.catalog.Origin, Polled: true, Pass: old.Pass}, p.db.Forget(ctx)
+	}, nil
 }
 
 func (p *plan) prepareMove(ctx context.Context, old checkpoint.Checkpoint, place string) (consequences []string, _ reset, err error) {
@@ -144,8 +159,11 @@ func (r *Relay) Remove(ctx context.Context, confirm Confirm) error {
 	if err != nil {
 		return err
 	}
-	consequences := append(append([]string{discarded}, dropped(p, "drop")...),
-		"stop the source for good; its events and dead letters stay in their topics")
+	consequences := []string{discarded}
+	if !old.Polled {
+		consequences = append(consequences, dropped(p, "drop")...)
+	}
+	consequences = append(consequences, "stop the source for good; its events and dead letters stay in their topics")
 	if err := confirm(consequences); err != nil {
 		return err
 	}
@@ -168,7 +186,7 @@ func (r *Relay) discardable(ctx context.Context) (c checkpoint.Checkpoint, conse
 	switch c, err = r.Checkpoint(ctx); {
 	case problem.Lasting(err):
 		return c, "replace the checkpoint, of which it is known only that " + problem.List(err)[0].Cause, nil
-	case c.Position == nil:
+	case c.Position == nil || c.Polled:
 		return c, "replace the checkpoint, which has no position", err
 	}
 	return c, "discard the checkpoint at " + r.Place(c.Position), err

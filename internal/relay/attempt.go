@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"slices"
+	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -16,24 +19,28 @@ import (
 )
 
 // An attempt runs a source from its stored checkpoint until something fails.
-// It has one reader, one buffer and one writer.
+// It has one reader, one buffer and one writer, and beside them its chores.
 type attempt struct {
 	*Relay
 	plan    *plan
 	session sink.Session
 	buffer  *buffer
+	cleaner *cleaner
+	chores  []func(context.Context) error // each runs until it fails
 
 	// The reader's.
-	base     *checkpoint.Checkpoint // replaced, never changed: the writer holds on to it
-	snapshot source.Snapshot        // of the tables in scanned, for as long as their backfills last
-	scanned  []*source.Table
-	resumed  bool // whether the snapshot is a later one than the backfills were planned in
-	env      transform.Env
-	layouts  map[*source.Table]*transform.Mapping
+	base       *checkpoint.Checkpoint // replaced, never changed: the writer holds on to it
+	snapshot   source.Snapshot        // of the tables in scanned, for as long as their backfills last
+	scanned    []*source.Table
+	resumed    bool // whether the snapshot is a later one than the backfills were planned in
+	rowEnv     transform.Env
+	layouts    map[*source.Table]*layout
+	pollEditor source.Editor
 
 	// The writer's.
 	stored   []byte
-	flowed   bool // whether it got anywhere, so that its failure is a new one
+	last     checkpoint.Checkpoint // what stored says
+	flowed   bool                  // whether it got anywhere, so that its failure is a new one
 	writeErr error
 }
 
@@ -57,7 +64,14 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	defer a.session.Close()
 	defer a.closeSnapshot()
 
-	if err = a.begin(ctx, peeked); err == nil {
+	editors, err := a.openEditors(ctx)
+	for _, editor := range editors {
+		defer editor.Close()
+	}
+	if err == nil {
+		err = a.begin(ctx, peeked)
+	}
+	if err == nil {
 		return a.pump(ctx)
 	}
 	if problem.Lasting(err) {
@@ -67,6 +81,32 @@ func (a *attempt) run(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// openEditors sets up all that has a connection of its own, and returns those that it has opened.
+func (a *attempt) openEditors(ctx context.Context) (opened []source.Editor, err error) {
+	open := func() (editor source.Editor) {
+		if err == nil {
+			if editor, err = a.plan.db.Edit(ctx); err == nil {
+				opened = append(opened, editor)
+			}
+		}
+		return editor
+	}
+	if a.cleaner = newCleaner(a.plan, a.Log); a.plan.cleansUp() {
+		a.cleaner.editor = open()
+	}
+	if a.plan.poll {
+		a.pollEditor = open()
+	}
+	if slices.ContainsFunc(a.plan.tables, func(t *table) bool { return t.options.Retain > 0 }) {
+		editor := open()
+		a.chores = append(a.chores, func(ctx context.Context) error { return a.prune(ctx, editor) })
+	}
+	if len(a.plan.patterns()) > 0 {
+		a.chores = append(a.chores, a.watchShards)
+	}
+	return opened, err
 }
 
 func (r *Relay) warn(warnings []*problem.Problem) {
@@ -98,6 +138,15 @@ func (a *attempt) begin(ctx context.Context, peeked checkpoint.Checkpoint) error
 		}
 	}
 
+	// Before any query for unmarked rows, which would find these again.
+	if err := a.cleaner.clean(ctx, state.Cleanups, true); err != nil {
+		return err
+	}
+	state.Cleanups = nil
+
+	if a.plan.poll || state.Polled {
+		state = checkpoint.Checkpoint{Polled: a.plan.poll, Pass: state.Pass}
+	}
 	if state.Position == nil {
 		// Stored first, so that after a crash what Align leaves behind is not taken for an earlier run's.
 		state.Position = a.plan.catalog.Origin
@@ -105,46 +154,62 @@ func (a *attempt) begin(ctx context.Context, peeked checkpoint.Checkpoint) error
 			return err
 		}
 	}
-	if !a.plan.aligned(state) {
+	if !a.plan.poll && !a.plan.aligned(state) {
 		for _, t := range a.plan.added(state) {
-			a.Log.Info("first start of a table", zap.Stringer("table", t), zap.Bool("with_existing_rows", a.Start != StartNow))
+			a.Log.Info("first start of a table", zap.Stringer("table", t), zap.Bool("with_existing_rows", slices.Contains(a.scanned, t.Table)))
 		}
 		if state, a.snapshot, err = a.plan.align(ctx, state, a.scanned); err != nil {
 			return err
 		}
 	}
+	state.Patterns = a.plan.patterns()
 	a.base = &state
 	return a.commit(ctx, &sink.Batch{}, state)
 }
 
-// pump reads and writes until either fails. What was read before the reader
-// stopped, for whatever reason, is still written.
+// pump reads and writes until either fails, or a chore does. What was read before
+// the reader stopped, for whatever reason, is still written.
 func (a *attempt) pump(ctx context.Context) error {
-	reading, stopReading := context.WithCancel(ctx)
-	defer stopReading()
+	reading, stopReading := context.WithCancelCause(ctx)
+	defer stopReading(nil)
 	writing := context.WithoutCancel(ctx) // the session bounds each call by itself
+	cleaning, stopCleaning := context.WithCancel(writing)
+	defer stopCleaning()
 
 	a.buffer = newBuffer(a.maxBatch, mark{state: a.base})
-	a.layouts = map[*source.Table]*transform.Mapping{}
-	a.env = a.plan.env()
-	a.env.Topics, a.env.Pass = topics{writing, a.session}, a.base.Pass
+	a.layouts = map[*source.Table]*layout{}
+	a.rowEnv = a.env(reading, a.plan)
+	a.rowEnv.Topics, a.rowEnv.Pass = topics{writing, a.session}, a.base.Pass
 
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
+	var others, cleaner sync.WaitGroup
+	for _, chore := range a.chores {
+		others.Go(func() { stopReading(chore(reading)) })
+	}
+	cleaner.Go(func() { stopReading(a.cleaner.run(cleaning)) })
+	others.Go(func() {
 		a.writeErr = a.write(writing)
 		// Without a sink the reader must not keep its snapshot, or hold up the server's shutdown.
-		stopReading()
+		stopReading(a.writeErr)
 		a.buffer.close()
-	}()
-	readErr := a.read(reading)
+	})
+	stopReading(a.read(reading))
 	a.buffer.close()
-	<-written
+	others.Wait()
+
+	a.cleaner.close()
+	defer time.AfterFunc(time.Second, stopCleaning).Stop() // the next attempt does what is left
+	if cleaner.Wait(); a.writeErr == nil && len(a.last.Cleanups) > 0 && len(a.cleaner.pending()) == 0 {
+		a.last.Cleanups = nil
+		a.writeErr = a.commit(writing, &sink.Batch{}, a.last)
+	}
 	// The reader's complaint counts only if the last commit shows that the source was still ours.
-	return cmp.Or(a.writeErr, readErr)
+	return cmp.Or(a.writeErr, context.Cause(reading))
 }
 
 func (a *attempt) read(ctx context.Context) error {
+	if a.plan.poll {
+		return a.poll(ctx)
+	}
 	for len(a.base.Backfills) > 0 {
 		if err := a.backfill(ctx); err != nil {
 			return err
@@ -159,38 +224,24 @@ func (a *attempt) read(ctx context.Context) error {
 			a.Log.Info("following the log", zap.Stringer("position", at))
 			a.setState(Streaming)
 		}
-		return a.put(row, mark{state: a.base, cursor: at})
+		return a.put(ctx, row, mark{state: a.base, cursor: at})
 	})
 }
 
 // put hands the writer a row, or with nil, progress alone.
-func (a *attempt) put(row *source.Row, after mark) error {
-	if row == nil {
-		return a.buffer.put(nil, nil, after)
-	}
-	mapping := a.layouts[row.Table]
-	if mapping == nil {
-		var err error
-		if mapping, err = a.mapLayout(row.Table); err != nil {
+func (a *attempt) put(ctx context.Context, row *source.Row, after mark) (err error) {
+	var l *layout
+	if row != nil {
+		if l, err = a.layoutOf(row.Table); err != nil {
 			return err
 		}
 	}
-	return a.buffer.put(mapping, row, after)
-}
-
-// mapLayout sets up the mapping for a new layout of a table, in place of the last one's.
-func (a *attempt) mapLayout(layout *source.Table) (*transform.Mapping, error) {
-	mapping, err := transform.New(layout, a.plan.find(layout.String()).options, a.env)
-	if err != nil {
-		return nil, err
+	uncleaned, err := a.buffer.put(l, row, after)
+	if uncleaned == 0 || !a.cleaner.expect(uncleaned) {
+		return err
 	}
-	for old := range a.layouts {
-		if old.String() == layout.String() {
-			delete(a.layouts, old)
-		}
-	}
-	a.layouts[layout] = mapping
-	return mapping, nil
+	a.buffer.flush()
+	return a.cleaner.await(ctx, maxUncleaned/2)
 }
 
 func (a *attempt) closeSnapshot() {

@@ -12,47 +12,11 @@ import (
 	"github.com/cdc/cdc/source"
 )
 
-// order returns the columns that come nearest to commit order, which a table
-// does not record: an integer key, else the event's time, else the primary key.
-// It reports whether they tell every row from every other.
-func (t *table) order() (columns []int, unique bool) {
-	numeric := func(i int) bool { return t.Columns[i].Kind.IsNumeric() }
-	id, at := t.Find("id"), t.mapping.TimeColumn()
-	switch {
-	case id >= 0 && numeric(id):
-		columns = []int{id}
-	case len(t.PrimaryKey) > 0 && !slices.ContainsFunc(t.PrimaryKey, func(i int) bool { return !numeric(i) }):
-	case at >= 0:
-		columns = []int{at}
-	}
-	key := t.PrimaryKey
-	if len(key) == 0 && t.mapping.IDColumn() >= 0 {
-		key = []int{t.mapping.IDColumn()} // rows with the same id are the same event
-	}
-	for _, i := range key {
-		if t.Columns[i].Unreadable != "" || t.Columns[i].Kind == source.JSON {
-			return columns, false // its values, as read, would not compare as the database sorts them
-		}
-		if !slices.Contains(columns, i) {
-			columns = append(columns, i)
-		}
-	}
-	return columns, len(key) > 0
-}
-
-func (t *table) names(columns []int) (names []string) {
-	for _, i := range columns {
-		names = append(names, t.Columns[i].Name)
-	}
-	return names
-}
-
 // planBackfill returns nil for a table that is empty in the snapshot.
 func (t *table) planBackfill(ctx context.Context, snapshot source.Snapshot) (backfill *checkpoint.Backfill, err error) {
-	order, _ := t.order()
-	err = snapshot.Scan(ctx, source.Scan{Table: t.Table, Order: order, Descending: true, Limit: 1}, func(last *source.Row) error {
-		through := new(scanCursor).set(new(scanCursor).next(last, order))
-		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(order), Through: through.key}
+	scan := t.newest(1)
+	err = snapshot.Scan(ctx, scan, func(last *source.Row) error {
+		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(scan.Order), Through: keyOf(last, scan.Order)}
 		return nil
 	})
 	return backfill, err
@@ -63,10 +27,7 @@ func (t *table) remaining(b checkpoint.Backfill) source.Scan {
 	order, unique := t.order()
 	// Rows without an id are not the same, and each is owed a dead letter.
 	lacksID := len(b.After) > 0 && b.After[len(b.After)-1] == nil && len(t.PrimaryKey) == 0
-	scan := source.Scan{Table: t.Table, Order: order, Inclusive: !unique || lacksID}
-	if mark := t.mapping.PublishedColumn(); mark >= 0 {
-		scan.Null = []int{mark}
-	}
+	scan := source.Scan{Table: t.Table, Where: t.unmarked(), Order: order, Inclusive: !unique || lacksID}
 	// After a migration has changed the order, only starting over misses nothing.
 	if len(order) > 0 && slices.Equal(b.Order, t.names(order)) {
 		scan.From, scan.Through = b.After, b.Through
@@ -135,14 +96,14 @@ func (a *attempt) backfill(ctx context.Context) (err error) {
 			logged = time.Now()
 			log.Info("still publishing the rows already in the table", zap.Int64("done", at.rows))
 		}
-		return a.put(row, mark{a.base, at})
+		return a.put(ctx, row, mark{a.base, at})
 	})
 	if err != nil {
 		return err
 	}
 	log.Info("read the rows already in the table", zap.Int64("done", at.rows))
 	a.setBackfills(a.base.Backfills[1:])
-	return a.put(nil, mark{state: a.base})
+	return a.put(ctx, nil, mark{state: a.base})
 }
 
 func (a *attempt) setBackfills(backfills []checkpoint.Backfill) {

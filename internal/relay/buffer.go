@@ -21,7 +21,7 @@ type mark struct {
 func (m mark) checkpoint() checkpoint.Checkpoint {
 	c := *m.state
 	switch at := m.cursor.(type) {
-	case nil:
+	case nil, pollCursor:
 	case *scanCursor:
 		c.Backfills = slices.Clone(c.Backfills)
 		c.Backfills[0].After, c.Backfills[0].Rows = at.key, at.rows
@@ -35,8 +35,9 @@ func (m mark) checkpoint() checkpoint.Checkpoint {
 type load struct {
 	sink.Batch
 	after       mark // no row up to here is missing from this load and those before it
+	cleanups    []checkpoint.Cleanup
 	deadLetters int
-	oldest      time.Time // when the first row from the log was committed
+	oldest      time.Time // when the first row from the log was committed, or the first of a poll was read
 }
 
 // weight is about the memory that l takes until it is written.
@@ -88,20 +89,23 @@ func newBuffer(maxBatch int, start mark) *buffer {
 	return b
 }
 
-// put adds a row, which may be nil, once there is room.
-func (b *buffer) put(mapping *transform.Mapping, row *source.Row, after mark) error {
+// put adds a row, which may be nil, once there is room. It returns the size of what that leaves to clean up.
+func (b *buffer) put(layout *layout, row *source.Row, after mark) (uncleaned int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for row != nil && b.filling.weight() >= b.limit && !b.closed {
 		b.room.Wait()
 	}
 	if b.closed {
-		return errClosed
+		return 0, errClosed
 	}
 	level := moved
 	if row != nil {
-		if err := b.filling.add(mapping, row, after.cursor); err != nil {
-			return err
+		if err := b.filling.add(layout.Mapping, row, after.cursor); err != nil {
+			return 0, err
+		}
+		if layout.key != nil {
+			uncleaned = layout.note(&b.filling.cleanups, row)
 		}
 		if level = due; row.Behind && b.filling.weight() < b.limit {
 			level = gathering
@@ -112,11 +116,20 @@ func (b *buffer) put(mapping *transform.Mapping, row *source.Row, after mark) er
 	}
 	b.filling.after = after
 	b.raise(level)
-	return nil
+	return uncleaned, nil
+}
+
+// flush says that no more rows will come until those in the buffer are written.
+func (b *buffer) flush() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.urgency == gathering {
+		b.raise(due)
+	}
 }
 
 func (l *load) add(mapping *transform.Mapping, row *source.Row, at source.Cursor) error {
-	if _, scanned := at.(*scanCursor); !scanned && l.oldest.IsZero() {
+	if _, scanned := at.(*scanCursor); l.oldest.IsZero() && !scanned {
 		l.oldest = row.Committed
 	}
 	dead := len(l.Dead)

@@ -13,7 +13,7 @@ func TestALoadKeepsItsPlaceWhileTheScanGoesOn(t *testing.T) {
 	state := &checkpoint.Checkpoint{Backfills: []checkpoint.Backfill{{}}}
 	b, at := newBuffer(minBatch, mark{state: state}), &scanCursor{}
 	pass := func(values ...[]byte) {
-		if err := b.put(nil, nil, mark{state, at.next(&source.Row{Values: values}, []int{0, 1, 2})}); err != nil {
+		if _, err := b.put(nil, nil, mark{state, at.next(&source.Row{Values: values}, []int{0, 1, 2})}); err != nil {
 			t.Fatal(err)
 		}
 		clear(values[0]) // as a reader does with what it has lent

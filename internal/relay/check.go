@@ -24,6 +24,8 @@ type Report struct {
 type TableReport struct {
 	Name  string              `json:"name"`
 	Parts []transform.Binding `json:"parts"`
+	// Shards are the further tables that its pattern matches.
+	Shards []string `json:"shards,omitempty"`
 }
 
 // Check finds all that would keep the source from running. It changes nothing.
@@ -39,17 +41,27 @@ func (r *Relay) Check(ctx context.Context) Report {
 	report.add(err, storeErr)
 
 	// Without the checkpoint, judge only what holds wherever the source may be.
-	if storeErr != nil && !problem.Lasting(storeErr) {
-		report.add(p.db.Verify(ctx, p.catalog.Origin))
-	} else {
+	if storeErr == nil || problem.Lasting(storeErr) {
 		_, _, err := r.survey(ctx, p)
+		report.add(err)
+	} else if report.add(p.checkEditing(ctx)); !p.poll {
+		report.add(p.db.Verify(ctx, p.catalog.Origin))
+	}
+	if r.Schemas != nil {
+		_, err := r.Schemas.Types(ctx)
 		report.add(err)
 	}
 
 	report.Server = p.catalog.Server
 	report.Warnings = append(report.Warnings, p.catalog.Warnings...)
-	for _, t := range p.tables {
-		report.Tables = append(report.Tables, TableReport{t.String(), t.mapping.Describe()})
+	report.Warnings = append(report.Warnings, p.checkIndexes(ctx)...)
+	for i, t := range p.tables {
+		if i > 0 && t.options.Name == p.tables[i-1].options.Name {
+			last := &report.Tables[len(report.Tables)-1]
+			last.Shards = append(last.Shards, t.String())
+			continue
+		}
+		report.Tables = append(report.Tables, TableReport{Name: t.String(), Parts: t.mapping.Describe()})
 		report.Warnings = append(report.Warnings, p.checkClock(ctx, t)...)
 	}
 	return report
@@ -67,15 +79,38 @@ func (r *Report) add(errs ...error) {
 // checkClock warns if the newest row lies in the future, the sign of a wrong
 // time zone. It is only a hint, so it gives up on a table that is slow or closed to it.
 func (p *plan) checkClock(ctx context.Context, t *table) (warnings []*problem.Problem) {
+	if t.Messages {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	order, _ := t.order()
-	_ = p.sample(ctx, source.Scan{Table: t.Table, Order: order, Descending: true, Limit: 1}, func(row *source.Row) error {
+	_ = p.sample(ctx, t.newest(1), func(row *source.Row) error {
 		if at, ok := t.mapping.Time(row); ok && time.Until(at) > 10*time.Minute {
 			warnings = append(warnings, problem.New("the newest row of %s lies %v in the future", t, time.Until(at).Round(time.Minute)).
 				WithFix("set the table's time_zone to the zone in which the application writes its times"))
 		}
 		return nil
 	})
+	return warnings
+}
+
+// checkIndexes warns of each table that a poll would read whole. What keeps it from looking is reported elsewhere.
+func (p *plan) checkIndexes(ctx context.Context) (warnings []*problem.Problem) {
+	if !p.poll {
+		return nil
+	}
+	editor, err := p.db.Edit(ctx)
+	if err != nil {
+		return nil
+	}
+	defer editor.Close()
+	for _, t := range p.tables {
+		if mark := t.mapping.PublishedColumn(); mark >= 0 {
+			order, _ := t.order()
+			if create, _ := editor.MissingIndex(ctx, t.Table, mark, order); create != "" {
+				warnings = append(warnings, problem.New("%s has no index for its unmarked rows, so each poll reads all of it", t).WithFix("%s", create))
+			}
+		}
+	}
 	return warnings
 }

@@ -37,7 +37,7 @@ func newMetrics(registry prometheus.Registerer, source string) *metrics {
 }
 
 func (m *metrics) setState(current State) {
-	for _, state := range []State{Starting, Backfilling, Streaming, Standby, Retrying, Stopped} {
+	for _, state := range []State{Starting, Backfilling, Streaming, Polling, Standby, Retrying, Stopped} {
 		value := 0.0
 		if state == current {
 			value = 1

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cdc/cdc/checkpoint"
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/schema"
 	"github.com/cdc/cdc/source"
 	"github.com/cdc/cdc/transform"
 )
@@ -17,14 +18,13 @@ type plan struct {
 	name    string
 	db      source.Database
 	catalog *source.Catalog
+	entries []TableOptions
+	poll    bool
 	tables  []*table // those that were found and could be mapped
 }
 
-type table struct {
-	*source.Table
-	options transform.Options
-	mapping *transform.Mapping // to ask about the table; rows go through the attempt's own
-}
+// maxTables bounds a source's tables, each of which is in every checkpoint.
+const maxTables = 1024
 
 // makePlan returns all that is wrong, along with a plan if the database could
 // be inspected at all. The caller closes the plan's database.
@@ -39,23 +39,67 @@ func (r *Relay) makePlan(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 
-	p, errs := &plan{name: r.Name, db: db, catalog: catalog}, []error{err}
-	for i, t := range catalog.Tables {
-		if t == nil {
-			continue
+	p, errs := &plan{name: r.Name, db: db, catalog: catalog, entries: r.Tables, poll: r.Poll}, []error{err}
+	for entry, found := range catalog.Tables {
+		for _, t := range found {
+			errs = append(errs, p.add(t, r.Tables[entry], r.env(ctx, p)))
 		}
-		mapping, err := transform.New(t, r.Tables[i], p.env())
-		if p.find(t.String()) != nil {
-			err = problem.New("the table %s is listed twice", t).WithFix("remove one of the two from `tables`")
-		}
-		if errs = append(errs, err); err == nil {
-			p.tables = append(p.tables, &table{Table: t, options: r.Tables[i], mapping: mapping})
-		}
+	}
+	if len(p.tables) > maxTables {
+		errs = append(errs, problem.New("the source has %d tables, and the limit is %d", len(p.tables), maxTables).
+			WithFix("divide them among several sources, with narrower patterns"))
 	}
 	return p, errors.Join(errs...)
 }
 
-func (p *plan) env() transform.Env { return transform.Env{Source: p.name, ServerZone: p.catalog.Zone} }
+func (p *plan) add(found *source.Table, options TableOptions, env transform.Env) error {
+	if p.find(found.String()) != nil {
+		return problem.New("the table %s is listed twice", found).WithFix("remove one of the two from `tables`")
+	}
+	mapping, err := transform.New(found, options.Mapping, env)
+	if err != nil {
+		return err
+	}
+	t := &table{Table: found, options: options, mapping: mapping}
+	if err := t.checkCleanup(); err != nil {
+		return err
+	}
+	p.tables = append(p.tables, t)
+	return nil
+}
+
+// env returns what a mapping needs, apart from its topics. Schemas are looked up for as long as ctx lasts.
+func (r *Relay) env(ctx context.Context, p *plan) transform.Env {
+	env := transform.Env{Source: r.Name, ServerZone: p.catalog.Zone}
+	if r.Schemas != nil {
+		env.Schemas = schema.NewValidator(ctx, r.Schemas, r.RequireSchema)
+	}
+	return env
+}
+
+func (p *plan) patterns() (patterns []string) {
+	for _, entry := range p.entries {
+		if source.IsPattern(entry.Name) {
+			patterns = append(patterns, entry.Name)
+		}
+	}
+	return patterns
+}
+
+// optionsFor also knows a shard that is no longer there.
+func (p *plan) optionsFor(t *source.Table) (options TableOptions, configured bool) {
+	if current := p.find(t.String()); current != nil {
+		return current.options, true
+	}
+	for _, entry := range p.entries {
+		if source.Covered([]string{entry.Name}, t) {
+			return entry, true
+		}
+	}
+	return options, false
+}
+
+func (p *plan) cleansUp() bool { return slices.ContainsFunc(p.tables, (*table).cleansUp) }
 
 func (p *plan) find(name string) *table {
 	if i := slices.IndexFunc(p.tables, func(t *table) bool { return t.String() == name }); i >= 0 {
@@ -67,8 +111,10 @@ func (p *plan) find(name string) *table {
 // topics returns the topics that do not depend on a row.
 func (p *plan) topics() (topics []string) {
 	for _, t := range p.tables {
-		if topic, fixed := t.mapping.FixedTopic(); fixed && !slices.Contains(topics, topic) {
-			topics = append(topics, topic)
+		for _, topic := range t.mapping.FixedTopics() {
+			if !slices.Contains(topics, topic) {
+				topics = append(topics, topic)
+			}
 		}
 	}
 	return topics
@@ -85,6 +131,9 @@ func (p *plan) admit(ctx context.Context, c checkpoint.Checkpoint) error {
 			WithFix("if `cdc checkpoint reset %s` failed or was interrupted, run it again", p.name)
 	case c.Position == nil:
 		return nil
+	case p.poll && !c.Polled && len(c.Tables) > 0:
+		return problem.New("the source has followed the log, and a poll would publish every unmarked row again").
+			WithFix("mark or delete the rows that were published, and run `cdc checkpoint reset %s --from rows`", p.name)
 	}
 	return p.db.Recognize(ctx, c.Position)
 }
@@ -95,9 +144,38 @@ func (p *plan) examine(ctx context.Context, c checkpoint.Checkpoint, start Start
 	if err := p.admit(ctx, c); err != nil {
 		return nil, err
 	}
+	editErr := p.checkEditing(ctx)
+	if p.poll {
+		return nil, editErr
+	}
+	if c.Polled {
+		c, start = checkpoint.Checkpoint{}, StartExisting // what polling has left is unpublished
+	}
 	verifyErr := p.db.Verify(ctx, c.Position)
 	scan, err := p.toScan(ctx, c, start)
-	return scan, errors.Join(verifyErr, err)
+	return scan, errors.Join(verifyErr, err, editErr)
+}
+
+// checkEditing fails unless the account may do what after_publish and retain ask.
+func (p *plan) checkEditing(ctx context.Context) error {
+	if !p.cleansUp() {
+		return nil
+	}
+	editor, err := p.db.Edit(ctx)
+	if err != nil {
+		return err
+	}
+	defer editor.Close()
+	var errs []error
+	for _, t := range p.tables {
+		if t.cleansUp() {
+			errs = append(errs, editor.Check(ctx, t.cleanup(nil)))
+		}
+		if t.options.Retain > 0 {
+			errs = append(errs, editor.Check(ctx, source.Change{Table: t.Table}))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // survey examines the stored checkpoint without claiming it. Its owner may move
@@ -129,14 +207,15 @@ func (p *plan) aligned(c checkpoint.Checkpoint) bool {
 // toScan returns the tables that are new to the checkpoint and whose rows are to
 // be published. It makes sure that they can be read.
 func (p *plan) toScan(ctx context.Context, c checkpoint.Checkpoint, start Start) (scan []*source.Table, err error) {
-	if start == StartNow {
-		return nil, nil
-	}
 	var errs []error
 	for _, t := range p.added(c) {
+		isNewShard := slices.Contains(c.Patterns, t.options.Name) // so none of its rows was sent before
+		if t.Messages || start == StartNow && !isNewShard {
+			continue
+		}
 		scan = append(scan, t.Table)
 		errs = append(errs, p.sample(ctx, source.Scan{Table: t.Table, Limit: 1}, func(*source.Row) error {
-			if start == StartExisting || t.mapping.PublishedColumn() >= 0 {
+			if start == StartExisting || isNewShard || t.mapping.PublishedColumn() >= 0 {
 				return nil
 			}
 			return problem.New("%s has rows, and no published_at column to tell which of them were sent before", t).
@@ -182,7 +261,7 @@ func (p *plan) align(ctx context.Context, c checkpoint.Checkpoint, scan []*sourc
 // movedTo returns the checkpoint that follows the configured tables from a
 // position, and still finishes those of c's backfills that are about them.
 func (p *plan) movedTo(c checkpoint.Checkpoint, position source.Position) checkpoint.Checkpoint {
-	next := checkpoint.Checkpoint{Position: position, Pass: c.Pass}
+	next := checkpoint.Checkpoint{Position: position, Patterns: p.patterns(), Cleanups: c.Cleanups, Pass: c.Pass}
 	for _, t := range p.tables {
 		next.Tables = append(next.Tables, t.String())
 	}

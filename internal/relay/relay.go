@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/schema"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/source"
-	"github.com/cdc/cdc/transform"
 )
 
 // Start says what a table's first start does about the rows that it has.
@@ -30,9 +30,16 @@ const (
 type Options struct {
 	Name  string
 	Start Start
-	// Tables has the mapping of each table, in the order of the database's catalog.
-	Tables []transform.Options
-	Open   func(context.Context) (source.Database, error)
+	// Poll has the source query its tables, and not read the log.
+	Poll         bool
+	PollInterval time.Duration
+	// Tables are in the order of the database's catalog.
+	Tables []TableOptions
+	// Schemas may be nil.
+	Schemas       schema.Store
+	RequireSchema bool
+
+	Open func(context.Context) (source.Database, error)
 	// Place spells a position for people.
 	Place func(source.Position) string
 	Store sink.Store
@@ -47,6 +54,7 @@ const (
 	Starting    State = "starting"
 	Backfilling State = "backfilling"
 	Streaming   State = "streaming"
+	Polling     State = "polling"
 	Standby     State = "standby"  // while another copy has the source
 	Retrying    State = "retrying" // after a fault that may pass
 	Stopped     State = "stopped"  // until someone fixes a problem
@@ -96,6 +104,10 @@ func (r *Relay) run(ctx context.Context) {
 				r.Log.Warn("the last events were not stored, and will be read again", zap.Error(a.writeErr))
 			}
 			return
+		}
+		if errors.Is(err, errShardsChanged) {
+			r.Log.Info(err.Error())
+			continue
 		}
 		r.metrics.retries.Inc()
 		if a.flowed {

@@ -18,7 +18,6 @@ import (
 	"github.com/cdc/cdc/checkpoint"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/source"
-	"github.com/cdc/cdc/transform"
 )
 
 // These tests are about when things happen, and about interleavings that real
@@ -67,7 +66,7 @@ func start(t *testing.T, prepare func(*world)) *world {
 	w.setCheckpoint(0)
 	prepare(w)
 	w.relay = New(Options{
-		Name: "shop", Tables: []transform.Options{{}}, Store: w, Log: zap.NewNop(),
+		Name: "shop", Tables: []TableOptions{{}}, Store: w, Log: zap.NewNop(),
 		Open: func(context.Context) (source.Database, error) { return database{w}, nil },
 	})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -120,7 +119,7 @@ type database struct{ *world }
 func (database) Close()                                           {}
 func (database) Recognize(context.Context, source.Position) error { return nil }
 func (database) Inspect(context.Context) (*source.Catalog, error) {
-	return &source.Catalog{Tables: []*source.Table{outbox}}, nil
+	return &source.Catalog{Tables: [][]*source.Table{{outbox}}}, nil
 }
 
 func (d database) Verify(context.Context, source.Position) error {

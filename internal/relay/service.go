@@ -81,7 +81,7 @@ func (s *Service) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 		states[r.Name] = r.State()
 	}
 	w.Header().Set("Content-Type", "application/json")
-	if !s.allIn(Backfilling, Streaming, Standby) {
+	if !s.allIn(Backfilling, Streaming, Polling, Standby) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	_ = json.NewEncoder(w).Encode(states)

@@ -22,9 +22,11 @@ func (a *attempt) write(ctx context.Context) error {
 		}
 		l, last = a.buffer.take(l)
 		began, state := time.Now(), l.after.checkpoint()
+		state.Cleanups = append(a.cleaner.pending(), l.cleanups...)
 		if err := a.commit(ctx, &l.Batch, state); err != nil {
 			return err
 		}
+		a.cleaner.add(l.cleanups)
 		a.flowed = a.flowed || !last || l.Size() > 0
 		// Only now, and only this far: then a database that has forgotten more is always a fault.
 		if err := a.plan.db.Release(state.Position); err != nil {
@@ -47,7 +49,7 @@ func (a *attempt) commit(ctx context.Context, batch *sink.Batch, state checkpoin
 	if err := a.session.Commit(ctx, batch); err != nil {
 		return err
 	}
-	a.stored = batch.Checkpoint
+	a.stored, a.last = batch.Checkpoint, state
 	return nil
 }
 

@@ -98,10 +98,10 @@ type Result struct {
 	Status         int
 }
 
-// Command runs cdc with the instance's configuration, and waits for it.
+// Command runs cdc with the instance's configuration, unless args name another, and waits for it.
 func (c *CDC) Command(ctx context.Context, stdin string, args ...string) (Result, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, c.binary.Path(), append(args, "-c", c.ConfigPath())...)
+	cmd := exec.CommandContext(ctx, c.binary.Path(), append([]string{"-c", c.ConfigPath()}, args...)...)
 	cmd.Env, cmd.SysProcAttr = append(cmd.Environ(), c.Env...), childAttributes(nil, syscall.SIGKILL)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	err := cmd.Run()

@@ -25,14 +25,14 @@ func (s *session) Begin(ctx context.Context) error {
 	}))
 }
 
-func (s *session) commitAtomically(ctx context.Context, partitions []*partition, checkpoint *partition, timeout time.Duration) error {
+func (s *session) commitAtomically(ctx context.Context, partitions []*partition, last *partition, timeout time.Duration) error {
 	if timeout != s.timeout {
 		if err := s.changeTimeout(ctx, timeout); err != nil {
 			return err
 		}
 	}
 	s.guess(partitions)
-	partitions = append(partitions, checkpoint)
+	partitions = append(partitions, last)
 	if err := s.include(ctx, partitions); err != nil {
 		return err
 	}

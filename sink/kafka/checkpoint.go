@@ -59,12 +59,12 @@ func (c *conn) searchBackwards(topic string, oldest, claim int64) ([]byte, error
 		var bestTerm, seen int64
 		var certain bool
 		from := max(oldest, end-span)
-		settled, err := c.readCommitted(topic, from, max(end, claim+1), func(r *sarama.Record, transactional bool) {
+		settled, err := c.readCommitted(topic, from, max(end, claim+1), func(r stored) {
 			if string(r.Key) != checkpointKey {
 				return
 			}
 			if seen++; termOf(r) >= bestTerm {
-				best, bestTerm, certain = r.Value, termOf(r), transactional // a displaced session cannot commit
+				best, bestTerm, certain = r.Value, termOf(r), r.transactional // a displaced session cannot commit
 			}
 		})
 		switch {
@@ -78,7 +78,7 @@ func (c *conn) searchBackwards(topic string, oldest, claim int64) ([]byte, error
 	}
 }
 
-func termOf(r *sarama.Record) int64 {
+func termOf(r stored) int64 {
 	for _, h := range r.Headers {
 		if string(h.Key) == termHeader {
 			term, _ := strconv.ParseInt(string(h.Value), 10, 64)
@@ -88,7 +88,14 @@ func termOf(r *sarama.Record) int64 {
 	return 0
 }
 
-type visitor func(r *sarama.Record, transactional bool)
+// A stored is a record that has been fetched.
+type stored struct {
+	*sarama.Record
+	offset        int64
+	transactional bool
+}
+
+type visitor func(stored)
 
 // readCommitted passes each the committed records of partition 0 from an offset
 // until end or the first open transaction, and returns how far it came.
@@ -142,7 +149,7 @@ func walkCommitted(block *sarama.FetchResponseBlock, each visitor) (next int64) 
 			aborted = slices.DeleteFunc(aborted, covers)
 		case !batch.IsTransactional || !slices.ContainsFunc(aborted, covers):
 			for _, r := range batch.Records {
-				each(r, batch.IsTransactional)
+				each(stored{r, batch.FirstOffset + r.OffsetDelta, batch.IsTransactional})
 			}
 		}
 	}

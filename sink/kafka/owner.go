@@ -11,6 +11,9 @@ import (
 	"github.com/cdc/cdc/sink"
 )
 
+// settling is how long an open transaction can last: it times out after patience, and the broker looks for such every 10 s.
+const settling = 3 * patience
+
 // Settle implements sink.Store. A commit is acknowledged before readers can see
 // it, and when a broker fails in between, long before.
 func (s *Store) Settle(ctx context.Context, source string) error {
@@ -19,13 +22,12 @@ func (s *Store) Settle(ctx context.Context, source string) error {
 		return err
 	}
 	defer c.close()
-	// An open transaction times out after patience, and the broker looks for such every 10 s.
-	err = c.within(ctx, 3*patience, func(ctx context.Context) error {
+	err = c.within(ctx, settling, func(ctx context.Context) error {
 		info, err := c.describe(ctx, checkpointTopic(source))
 		if info == nil {
 			return err
 		}
-		end, err := c.endOf(ctx, info.name)
+		end, err := c.offsetOf(ctx, info.name, sarama.OffsetNewest)
 		if err == nil {
 			_, err = c.readCheckpoint(ctx, info.name, end-1)
 		}
@@ -49,7 +51,7 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 	for moved := time.Now(); time.Since(moved) < silence; {
 		var end int64
 		err := c.within(ctx, patience, func(ctx context.Context) (err error) {
-			end, err = c.endOf(ctx, checkpointTopic(source))
+			end, err = c.offsetOf(ctx, checkpointTopic(source), sarama.OffsetNewest)
 			return err
 		})
 		if err != nil {
@@ -67,21 +69,22 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 	return nil
 }
 
-func (c *conn) endOf(ctx context.Context, topic string) (end int64, err error) {
+// offsetOf returns the oldest or the newest offset of partition 0.
+func (c *conn) offsetOf(ctx context.Context, topic string, which int64) (offset int64, err error) {
 	err = retry(ctx, func() (err error) {
-		if end, err = c.client.GetOffset(topic, 0, sarama.OffsetNewest); err != nil {
+		if offset, err = c.client.GetOffset(topic, 0, which); err != nil {
 			_ = c.client.RefreshMetadata(topic) // the leader may have moved
 		}
 		return err
 	})
-	return end, err
+	return offset, err
 }
 
 // checkUnclaimed fails if someone has claimed the source between two offsets of
 // its checkpoint topic. What else may lie there is a displaced session's last checkpoint.
 func (c *conn) checkUnclaimed(topic string, from, to int64) error {
 	claimed := false
-	settled, err := c.readCommitted(topic, from, to, func(r *sarama.Record, _ bool) {
+	settled, err := c.readCommitted(topic, from, to, func(r stored) {
 		claimed = claimed || string(r.Key) == claimKey
 	})
 	if err == nil && (claimed || settled < to || to < from) {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -79,25 +80,27 @@ func (s *session) addTopic(ctx context.Context, spec topicSpec) (*topic, error) 
 
 func (s *session) MaxDeadSize() int { return s.deadLetters.maxBytes }
 
-// claim takes the source over, and returns its checkpoint.
-func (s *session) claim(ctx context.Context) (checkpoint []byte, err error) {
+// register makes the session's producer the only one under its id.
+func (s *session) register(ctx context.Context) (err error) {
 	// In this order, so that dead letters without checkpoints mean that those were deleted.
 	if s.checkpoints, err = s.addTopic(ctx, checkpointSpec(s.source)); err != nil {
-		return nil, err
+		return err
 	}
 	if s.deadLetters, err = s.addTopic(ctx, deadLetterSpec(s.source)); err != nil {
-		return nil, err
+		return err
 	}
-	if s.coordinator != nil {
-		s.timeout = patience
-		err = s.coordinator.open(ctx, s.producer, s.timeout)
-	} else {
-		err = retry(ctx, s.producer.register)
+	if s.coordinator == nil {
+		return retry(ctx, s.producer.register)
 	}
-	if err != nil {
-		return nil, err
-	}
+	s.timeout = patience
+	return s.coordinator.open(ctx, s.producer, s.timeout)
+}
 
+// claim takes the source over, and returns its checkpoint.
+func (s *session) claim(ctx context.Context) (checkpoint []byte, err error) {
+	if err := s.register(ctx); err != nil {
+		return nil, err
+	}
 	plain := &producer{conn: s.conn, id: noProducer, epoch: noProducer}
 	claim := &partition{topic: s.checkpoints.name, queue: []*sink.Record{{Key: []byte(claimKey), Value: []byte{}}}}
 	if err := plain.flush(ctx, []*partition{claim}); err != nil {
@@ -109,6 +112,20 @@ func (s *session) claim(ctx context.Context) (checkpoint []byte, err error) {
 }
 
 func (s *session) Commit(ctx context.Context, batch *sink.Batch) error {
+	last := s.checkpoints.partitions[0]
+	last.queue = append(last.queue, &sink.Record{Key: []byte(checkpointKey), Value: batch.Checkpoint, Headers: s.term})
+	if err := s.commit(ctx, batch, last); err != nil || s.coordinator != nil {
+		return err
+	}
+	expected := s.lastOffset + 1
+	if s.lastOffset = last.offset; last.offset == expected {
+		return nil
+	}
+	return s.conn.within(ctx, patience, func(context.Context) error { return s.conn.checkUnclaimed(last.topic, expected, last.offset) })
+}
+
+// commit writes a batch and what is queued on last, which is stored no sooner than the rest.
+func (s *session) commit(ctx context.Context, batch *sink.Batch, last *partition) error {
 	timeout := patience
 	if batch.Size() > hugeBatch {
 		timeout = hugeBatchTimeout
@@ -118,12 +135,14 @@ func (s *session) Commit(ctx context.Context, batch *sink.Batch) error {
 		if err != nil {
 			return err
 		}
-		last := s.checkpoints.partitions[0]
-		last.queue = append(last.queue, &sink.Record{Key: []byte(checkpointKey), Value: batch.Checkpoint, Headers: s.term})
-		if s.coordinator == nil {
-			return s.commitInOrder(ctx, partitions, last)
+		partitions = slices.DeleteFunc(partitions, func(p *partition) bool { return p == last })
+		if s.coordinator != nil {
+			return s.commitAtomically(ctx, partitions, last, timeout)
 		}
-		return s.commitAtomically(ctx, partitions, last, timeout)
+		if err := s.producer.flush(ctx, partitions); err != nil {
+			return err
+		}
+		return s.producer.flush(ctx, []*partition{last})
 	})
 	return explain(s.source, err)
 }
@@ -165,21 +184,6 @@ func (s *session) enqueue(used []*partition, t *topic, record *sink.Record) []*p
 	}
 	part.queue = append(part.queue, record)
 	return used
-}
-
-// commitInOrder stores the checkpoint only once the records before it are safe.
-func (s *session) commitInOrder(ctx context.Context, partitions []*partition, checkpoint *partition) error {
-	if err := s.producer.flush(ctx, partitions); err != nil {
-		return err
-	}
-	if err := s.producer.flush(ctx, []*partition{checkpoint}); err != nil {
-		return err
-	}
-	expected := s.lastOffset + 1
-	if s.lastOffset = checkpoint.offset; checkpoint.offset == expected {
-		return nil
-	}
-	return s.conn.checkUnclaimed(checkpoint.topic, expected, checkpoint.offset)
 }
 
 // Close aborts a transaction that was left open, if Kafka still answers.

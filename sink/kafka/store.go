@@ -79,30 +79,38 @@ func (s *Store) Peek(ctx context.Context, source string) (checkpoint []byte, err
 }
 
 // Claim implements sink.Store.
-func (s *Store) Claim(ctx context.Context, source string) (sink.Session, []byte, error) {
-	c, err := connect(ctx, s.opts)
+func (s *Store) Claim(ctx context.Context, source string) (_ sink.Session, checkpoint []byte, err error) {
+	claimed, err := s.open(ctx, source, transactionalID(source), func(ctx context.Context, s *session) (err error) {
+		if checkpoint, err = s.claim(ctx); errors.Is(err, sink.ErrCheckpointLost) {
+			return nil // which is for Peek to say
+		}
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
-	claimed := &session{
+	return claimed, checkpoint, nil
+}
+
+// open returns a session under a transactional id, once start has made it ready.
+func (s *Store) open(ctx context.Context, source, id string, start func(context.Context, *session) error) (*session, error) {
+	c, err := connect(ctx, s.opts)
+	if err != nil {
+		return nil, err
+	}
+	opened := &session{
 		source: source, conn: c,
 		producer:    &producer{conn: c, id: noProducer, epoch: noProducer},
 		topics:      map[string]*topic{},
 		partitioner: sarama.NewMurmur2Partitioner(""),
 	}
 	if s.opts.Delivery == ExactlyOnce {
-		claimed.coordinator = &coordinator{conn: c, id: transactionalID(source)}
+		opened.coordinator = &coordinator{conn: c, id: id}
 	}
-
-	var checkpoint []byte
 	// Twice the usual time, as a dead owner's transaction may have to time out first.
-	err = c.within(ctx, 2*patience, func(ctx context.Context) (err error) {
-		checkpoint, err = claimed.claim(ctx)
-		return err
-	})
-	if err != nil && !errors.Is(err, sink.ErrCheckpointLost) {
+	if err := c.within(ctx, 2*patience, func(ctx context.Context) error { return start(ctx, opened) }); err != nil {
 		c.close()
-		return nil, nil, explain(source, err)
+		return nil, explain(source, err)
 	}
-	return claimed, checkpoint, nil
+	return opened, nil
 }

@@ -12,6 +12,9 @@ import (
 
 func transactionalID(source string) string { return "cdc." + source }
 
+// redeliveryID is no source's transactionalID, as a source's name has no dot.
+func redeliveryID(source string) string { return transactionalID(source) + ".redelivery" }
+
 // A coordinator is the broker that runs one transactional id's transactions.
 type coordinator struct {
 	conn     *conn

@@ -17,14 +17,12 @@ func (db *Database) Align(ctx context.Context, from source.Position, scan []*sou
 	if err != nil {
 		return nil, nil, err
 	}
-	// A table that is no longer watched stays for as long as its rows are part of a stored count.
-	for name := range p.Tables {
-		if p.Rows == 0 && db.table(name) == nil {
-			delete(p.Tables, name)
-		}
+	if err := db.dropUnwatched(ctx, p); err != nil {
+		return nil, nil, err
 	}
 	added := slices.DeleteFunc(slices.Clone(db.tables), func(t *table) bool {
-		return p.Tables[t.String()].Name != "" && !slices.Contains(scan, t.Table)
+		f := p.Tables[t.String()]
+		return f.Name != "" && f.Gone == nil && !slices.Contains(scan, t.Table)
 	})
 	if len(added) == 0 {
 		return p.Position(), nil, nil
@@ -48,6 +46,31 @@ func (db *Database) Align(ctx context.Context, from source.Position, scan []*sou
 	}
 	p.follow(added, followed{Since: &now.point})
 	return p.Position(), view, nil
+}
+
+// dropUnwatched takes the tables out of p that are no longer watched. One stays for as long as its rows
+// are part of a stored count, and a shard that is no longer there until the log has been read up to its end.
+func (db *Database) dropUnwatched(ctx context.Context, p *position) error {
+	for name, f := range p.Tables {
+		isShard := source.Covered(db.opts.names(), &source.Table{Schema: f.Schema, Name: f.Name})
+		switch {
+		case db.table(name) != nil:
+		case isShard && f.Gone == nil:
+			now, err := db.now(ctx, nil)
+			if err != nil {
+				return err
+			}
+			f.Gone = &now.point
+			p.Tables[name] = f
+		case isShard && !p.passed(f.Gone):
+		case p.Rows == 0:
+			delete(p.Tables, name)
+		default:
+			f.Gone = nil
+			p.Tables[name] = f
+		}
+	}
+	return nil
 }
 
 func (db *Database) table(name string) *table {

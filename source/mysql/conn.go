@@ -27,6 +27,8 @@ const session = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocom
 const (
 	accountLocked           = 3118
 	secureTransportRequired = 3159
+	lockedNoWait            = 3572
+	checkViolated           = 3819
 )
 
 // A conn is a go-mysql connection that a context can interrupt, for good.

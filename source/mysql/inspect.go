@@ -38,25 +38,27 @@ func (db *Database) Inspect(ctx context.Context) (*source.Catalog, error) {
 	if major, _, _ := strings.Cut(version, "."); len(major) == 1 && major < "8" {
 		return nil, problem.New("this is MySQL %s, and cdc needs 8.0 or later", version).WithFix("upgrade the server")
 	}
-	catalog := &source.Catalog{
-		Server: "MySQL " + version, Zone: db.server.zone, Warnings: db.server.warnings(),
-		Origin: db.origin().Position(),
+	catalog := &source.Catalog{Server: "MySQL " + version, Zone: db.server.zone, Origin: db.origin().Position()}
+	tablesErr := db.findTables(ctx, catalog)
+	if db.opts.WithoutLog {
+		return catalog, errors.Join(tablesErr, db.identify(ctx, catalog))
 	}
-
-	errs := db.server.problems()
-	db.tables = nil
-	for _, opts := range db.opts.Tables {
-		t, err := db.findTable(ctx, opts)
-		if errs = append(errs, err); t == nil {
-			catalog.Tables = append(catalog.Tables, nil)
-			continue
-		}
-		db.tables, catalog.Tables = append(db.tables, t), append(catalog.Tables, t.Table)
-	}
+	catalog.Warnings = db.server.warnings()
+	errs := append(db.server.problems(), tablesErr)
 	if db.server.variables["log_bin"] == "ON" {
 		errs = append(errs, db.checkLog(ctx, catalog))
 	}
 	return catalog, errors.Join(errs...)
+}
+
+// identify gives the origin what Recognize needs after a failover, as without the log no later position will.
+func (db *Database) identify(ctx context.Context, catalog *source.Catalog) (err error) {
+	origin := db.origin()
+	if origin.HasGTIDs = db.server.gtids(); origin.HasGTIDs {
+		origin.GTIDs, err = db.gtidSet(ctx, "gtid_executed")
+	}
+	catalog.Origin = origin.Position()
+	return err
 }
 
 func (db *Database) readServer(ctx context.Context) error {
@@ -102,7 +104,7 @@ func hostOf(variables map[string]string) source.Host {
 
 func (s server) problems() (errs []error) {
 	if s.variables["log_bin"] != "ON" {
-		errs = append(errs, problem.New("the binlog is off").WithFix("%s", map[source.Host]string{
+		errs = append(errs, problem.New("the binlog is off").WithFix("%s. If that cannot be done, set `mode: poll`", map[source.Host]string{
 			source.SelfManaged: "remove skip-log-bin from MySQL's options, and restart it",
 			source.RDS:         "turn on automated backups; on Aurora, set binlog_format to ROW in the cluster's parameter group and reboot",
 			source.CloudSQL:    "turn on point-in-time recovery: gcloud sql instances patch INSTANCE --enable-bin-log",

@@ -16,10 +16,19 @@ type Options struct {
 	URL      string
 	Password string // if it is not in the URL
 	Tables   []TableOptions
-	Log      *zap.Logger
+	// WithoutLog is for a source that only queries, and so needs no binlog.
+	WithoutLog bool
+	Log        *zap.Logger
 }
 
-// TableOptions describes one table.
+func (o Options) names() (names []string) {
+	for _, t := range o.Tables {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// TableOptions describes one table, or all that match a pattern.
 type TableOptions struct {
 	Name string
 	// Layouts gives the names of the columns, in order, after the schema change

@@ -46,6 +46,14 @@ func (p *point) covers(server string, end binlog.Place, gtid binlog.GTID) bool {
 	return p.GTIDs.Has(gtid)
 }
 
+// passed reports whether all that comes before another point comes before p too.
+func (p *point) passed(other *point) bool {
+	if p.Server == other.Server {
+		return p.Place.Compare(other.Place) >= 0
+	}
+	return p.GTIDs.Includes(other.GTIDs)
+}
+
 // followed is what a position knows of one table.
 type followed struct {
 	Schema string `json:"schema"`
@@ -59,6 +67,8 @@ type followed struct {
 	Edited bool `json:"edited,omitempty"`
 	// Since is where the log takes over from the first scan of a table that was added later.
 	Since *point `json:"since,omitempty"`
+	// Gone is set for a shard that was dropped: a point after the last rows that the log may have for it.
+	Gone *point `json:"gone,omitempty"`
 }
 
 // prepared is an XA transaction that has rows to publish if it commits.

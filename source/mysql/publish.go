@@ -35,7 +35,7 @@ func (r *reader) publish(ctx context.Context, tx *transaction) (err error) {
 		}
 		var emitErr error
 		err := w.decoder.Rows(e.Body, func(values [][]byte) error {
-			if rows++; rows > done && w.configured != nil {
+			if rows++; rows > done && (w.configured != nil || w.Gone != nil) {
 				r.row.Table, r.row.Values = w.table, values
 				emitErr = r.emit(&r.row, &rowCursor{r.cursor(), r.current.GTID, rows})
 			}

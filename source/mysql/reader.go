@@ -240,7 +240,7 @@ func (r *reader) finish() error {
 		}
 		r.at.Rows, r.at.Within = 0, binlog.GTID{}
 		r.at.Tables = maps.Clone(r.at.Tables)
-		maps.DeleteFunc(r.at.Tables, func(name string, _ followed) bool { return r.db.table(name) == nil })
+		maps.DeleteFunc(r.at.Tables, func(name string, f followed) bool { return r.db.table(name) == nil && f.Gone == nil })
 		r.watch()
 	}
 	return r.advance()

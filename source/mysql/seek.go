@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -44,6 +45,35 @@ func (db *Database) Seek(ctx context.Context, old source.Position, place string)
 	}
 	return p.Position(), nil
 }
+
+// Resumable returns the place for Seek at which to go on from another reader's
+// offset in a file: the start of the transaction that the offset lies in.
+func (db *Database) Resumable(ctx context.Context, file string, offset uint64) (string, error) {
+	p := db.origin()
+	p.Place = binlog.Place{File: file, Offset: offset}
+	wanted := p.Place
+	if err := db.locate(ctx, p); !errors.Is(err, errMidTransaction) {
+		return wanted.String(), nil // Seek says what else is wrong with it
+	}
+	d, err := db.dump(ctx, binlog.Place{File: file, Offset: binlog.FirstOffset})
+	if err != nil {
+		return "", err
+	}
+	defer d.close()
+	start := d.Place()
+	for before := start; before.Compare(wanted) < 0; before = d.Place() {
+		e, err := d.next()
+		if err != nil {
+			return "", err
+		}
+		if e.IsBegin() {
+			start = before
+		}
+	}
+	return start.String(), nil
+}
+
+var errMidTransaction = problem.New("no transaction starts there")
 
 func (db *Database) verifyGTIDs(ctx context.Context, p *position) error {
 	executed, err := db.gtidSet(ctx, "gtid_executed")
@@ -93,7 +123,7 @@ func (db *Database) locate(ctx context.Context, p *position) (err error) {
 			return p.note(d, e)
 		} // the rest of a compressed transaction leaves the place as it is
 	}
-	return problem.New("no transaction starts there")
+	return errMidTransaction
 }
 
 // readUpTo notes the GTIDs from a dump's place to p's.

@@ -44,12 +44,14 @@ func (db *Database) dialSnapshot(ctx context.Context, tables []*source.Table) (*
 	return &snapshot{db: db, conn: c, tables: tables}, nil
 }
 
+// MySQL sorts whole rows, and fails unless the buffer holds several. It takes only what it needs.
+const sortBuffer = "sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 64 << 20) AS UNSIGNED)"
+
 func (s *snapshot) begin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, source.DeadAfter)
 	defer cancel()
 	statements := []string{
-		// MySQL sorts whole rows, and fails unless the buffer holds several. It takes only what it needs.
-		"SET net_write_timeout = 300, sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 64 << 20) AS UNSIGNED)",
+		"SET net_write_timeout = 300, " + sortBuffer,
 		"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 		"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
 	}

@@ -31,9 +31,53 @@ func describe(schema, name string, columns []column.Definition) *source.Table {
 	return t
 }
 
+// List implements source.Database.
+func (db *Database) List(ctx context.Context) ([]source.Listed, error) {
+	return db.list(ctx, "'BASE TABLE'")
+}
+
+// list returns the tables of some types, in the schemas that the options may mean.
+func (db *Database) list(ctx context.Context, types string) (all []source.Listed, err error) {
+	schemas, args := "?", []any{db.target.database}
+	for _, t := range db.opts.Tables {
+		if schema, _, qualified := strings.Cut(t.Name, "."); qualified && source.IsPattern(schema) {
+			schemas, args = "TABLE_SCHEMA", nil
+			break
+		} else if qualified {
+			schemas, args = schemas+", ?", append(args, schema)
+		}
+	}
+	result, err := db.conn.query(ctx, `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_TYPE IN (`+types+`)
+		AND TABLE_SCHEMA IN (`+schemas+`) AND TABLE_SCHEMA NOT IN ('mysql', 'sys', 'performance_schema')`, args...)
+	if err != nil {
+		return nil, fmt.Errorf("listing the tables: %w", err)
+	}
+	for row := range result.RowNumber() {
+		t := source.Table{Schema: text(result, row, 0), Name: text(result, row, 1)}
+		all = append(all, source.Listed{Table: t, Default: strings.EqualFold(t.Schema, db.target.database)})
+	}
+	return all, nil
+}
+
+func (db *Database) findTables(ctx context.Context, catalog *source.Catalog) error {
+	visible, err := db.list(ctx, "'BASE TABLE', 'VIEW'")
+	if err != nil {
+		return err
+	}
+	db.tables = nil
+	return catalog.Resolve(ctx, db.opts.names(), db, func(entry int, name string) (*source.Table, error) {
+		t, err := db.findTable(ctx, name, visible)
+		if t == nil {
+			return nil, err
+		}
+		t.layouts, db.tables = db.opts.Tables[entry].Layouts, append(db.tables, t)
+		return t.Table, err
+	})
+}
+
 // findTable returns the table, or nil, and what is wrong with it.
-func (db *Database) findTable(ctx context.Context, opts TableOptions) (*table, error) {
-	found, err := db.resolve(ctx, opts.Name)
+func (db *Database) findTable(ctx context.Context, name string, visible []source.Listed) (*table, error) {
+	found, err := db.resolve(ctx, name, visible)
 	if err != nil {
 		return nil, err
 	}
@@ -43,43 +87,55 @@ func (db *Database) findTable(ctx context.Context, opts TableOptions) (*table, e
 	} else if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", found, err)
 	}
-	t := &table{layouts: opts.Layouts}
+	t := &table{}
 	if t.columns, err = db.listColumns(ctx, found); err != nil {
 		return nil, err
 	}
 	t.Table = describe(found.Schema, found.Name, t.columns)
 	t.EstimatedRows = found.EstimatedRows
 
+	if err := db.readConstraints(ctx, t); err != nil {
+		return nil, err
+	}
+	return t, db.checkEngine(ctx, t.Table)
+}
+
+// readConstraints adds what the binlog has no use for.
+func (db *Database) readConstraints(ctx context.Context, t *table) error {
 	key, err := db.conn.query(ctx, `SELECT COLUMN_NAME FROM information_schema.STATISTICS
 		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND INDEX_NAME = 'PRIMARY' ORDER BY SEQ_IN_INDEX`, t.Schema, t.Name)
 	if err != nil {
-		return nil, fmt.Errorf("reading the primary key of %s: %w", t, err)
+		return fmt.Errorf("reading the primary key of %s: %w", t, err)
 	}
 	for row := range key.RowNumber() {
 		t.PrimaryKey = append(t.PrimaryKey, t.Find(text(key, row, 0)))
 	}
 	if slices.Contains(t.PrimaryKey, -1) {
-		return nil, fmt.Errorf("%s changed while it was being inspected", t)
+		return fmt.Errorf("%s changed while it was being inspected", t)
 	}
-	return t, db.checkEngine(ctx, t.Table)
+	required, err := db.conn.query(ctx, `SELECT COLUMN_NAME FROM information_schema.COLUMNS
+		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND IS_NULLABLE = 'NO'`, t.Schema, t.Name)
+	if err != nil {
+		return fmt.Errorf("reading the columns of %s: %w", t, err)
+	}
+	for row := range required.RowNumber() {
+		if i := t.Find(text(required, row, 0)); i >= 0 {
+			t.Columns[i].NotNull = true
+		}
+	}
+	for i, c := range t.columns {
+		t.Columns[i].Type = c.Type
+	}
+	return nil
 }
 
 // resolve finds a configured name: an exact match, or else one in another case.
-func (db *Database) resolve(ctx context.Context, name string) (*source.Table, error) {
+func (db *Database) resolve(ctx context.Context, name string, visible []source.Listed) (*source.Table, error) {
 	schema, bare, qualified := strings.Cut(name, ".")
-	result, err := db.conn.query(ctx, `SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA IN (?, ?)`,
-		db.target.database, schema)
-	if err != nil {
-		return nil, fmt.Errorf("looking for the table %s: %w", name, err)
-	}
-	var visible []source.Table
-	for row := range result.RowNumber() {
-		visible = append(visible, source.Table{Schema: text(result, row, 0), Name: text(result, row, 1)})
-	}
 	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
 		for _, t := range visible {
 			if same(t.Schema, db.target.database) && same(t.Name, name) || same(t.String(), name) {
-				return &t, db.estimateRows(ctx, &t)
+				return &t.Table, db.estimateRows(ctx, &t.Table)
 			}
 		}
 	}

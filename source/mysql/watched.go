@@ -16,7 +16,7 @@ import (
 type watched struct {
 	name       string
 	followed          // as in the reader's position
-	configured *table // nil for a table that is only counted
+	configured *table // nil for a table that is gone, or only counted
 
 	tableMap []byte // that the decoder was made for
 	decoder  *column.Decoder

@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
@@ -34,7 +36,7 @@ func (db *Database) Align(ctx context.Context, from source.Position, scan []*sou
 		return nil, nil, err
 	}
 	defer hangUp(conn)
-	db.follow(&at, p)
+	db.follow(&at, p, s.end)
 	if at.LSN != 0 && len(scan) == 0 {
 		return at.encode(), nil, nil
 	}
@@ -61,12 +63,22 @@ func (db *Database) Align(ctx context.Context, from source.Position, scan []*sou
 }
 
 // follow makes a position follow the tables of the catalog.
-func (db *Database) follow(at *position, p publication) {
+// A shard that is no longer there stays until the log has been read up to its end.
+func (db *Database) follow(at *position, p publication, end lsn) {
 	tables := map[string]followed{}
+	for name, f := range at.Tables {
+		f.Gone = cmp.Or(f.Gone, end)
+		if at.LSN < f.Gone && source.Covered(db.opts.names(), source.Named(name)) && !slices.Contains(oids(db.tables), f.OID) {
+			tables[name] = f
+		}
+	}
 	for _, t := range db.tables {
 		tables[t.String()] = followed{OID: t.oid, Membership: p.members[t.oid].membership, Since: at.Tables[t.String()].Since}
 	}
 	at.Publication, at.Tables = p.version, tables
+	if len(db.messages) > 0 && at.Messages == 0 {
+		at.Messages = max(at.LSN+lsn(min(at.Rows, 1)), 1) // not within a transaction whose count is stored
+	}
 }
 
 // meet has the log leave out what a snapshot taken later than the position
@@ -116,7 +128,9 @@ func (db *Database) Seek(ctx context.Context, _ source.Position, place string) (
 		return nil, err
 	}
 	hangUp(conn)
-	db.follow(&at, p)
+	if db.follow(&at, p, 0); at.Messages != 0 {
+		at.Messages = 1 // a place that was printed counted them
+	}
 	return at.encode(), nil
 }
 
@@ -134,6 +148,12 @@ func (db *Database) checkInSlot(ctx context.Context, place lsn) error {
 			WithFix("give an LSN between the two, or " + otherResets)
 	}
 	return nil
+}
+
+// Resumable returns the place for Seek at which the slot goes on from another reader's LSN.
+func (db *Database) Resumable(ctx context.Context, from uint64) (string, error) {
+	s, err := db.readSlot(ctx)
+	return max(lsn(from), s.confirmed).String(), err
 }
 
 // Owned implements source.Database.

@@ -22,6 +22,10 @@ type decoder struct {
 	relations map[uint32]*relation // of the watched tables, as last described
 	domains   map[uint32]uint32    // to their base types
 
+	messages       map[string]*source.Table // by prefix
+	onStrayMessage func(prefix string)
+	spelledLSN     []byte
+
 	at cursor // only moves forward
 
 	open   bool // whether a transaction has begun
@@ -47,6 +51,11 @@ func newDecoder(name string, tables []*table, from position, emit source.Emit) *
 		name: name, emit: emit,
 		at:      cursor{base: &from, lsn: from.LSN, rows: from.Rows, lastEvent: cmp.Or(from.LastEvent, from.LSN)},
 		watched: map[uint32]*table{}, relations: map[uint32]*relation{}, domains: map[uint32]uint32{},
+	}
+	for name, f := range from.Tables {
+		if f.Gone != 0 {
+			d.watched[f.OID] = &table{Table: source.Named(name), oid: f.OID}
+		}
 	}
 	for _, t := range tables {
 		d.watched[t.oid] = t // by OID, which a rename keeps
@@ -111,6 +120,9 @@ func (d *decoder) decodeChange(message []byte, sent time.Time) error {
 	case pglogrepl.MessageTypeInsert:
 		d.row.Behind = sent.Sub(d.row.Committed) > source.BehindAfter // both by the server's clock
 		return d.insert(body)
+	case pglogrepl.MessageTypeMessage:
+		d.row.Behind = sent.Sub(d.row.Committed) > source.BehindAfter
+		return d.message(body)
 	case pglogrepl.MessageTypeCommit:
 		var commit pglogrepl.CommitMessage
 		if commit.Decode(body) != nil || !d.open {
@@ -133,7 +145,7 @@ func (d *decoder) begin(body []byte) error {
 	if d.commit < d.at.lsn || d.at.rows > 0 && d.commit != d.at.lsn {
 		return d.misfit(d.commit)
 	}
-	d.row.Committed = begin.CommitTime
+	d.row.Committed, d.row.Transaction = begin.CommitTime, begin.Xid
 	return nil
 }
 
@@ -142,11 +154,9 @@ func (d *decoder) insert(body []byte) error {
 	if !d.open || len(body) < header {
 		return errMalformed
 	}
-	// Every insert counts, watched or not, so that the configuration cannot shift a stored count.
-	if d.rows++; d.rows <= d.at.rows && d.commit == d.at.lsn {
+	if !d.count() {
 		return nil
 	}
-	d.at.lsn, d.at.rows = d.commit, d.rows
 	oid := binary.BigEndian.Uint32(body)
 	r := d.relations[oid]
 	if r == nil && d.watched[oid] == nil || r != nil && d.commit < r.since {
@@ -158,7 +168,21 @@ func (d *decoder) insert(body []byte) error {
 	if err := r.respell(d.row.Values); err != nil {
 		return err
 	}
-	d.row.Table, d.at.lastEvent = r.table, d.commit
+	return d.emitRow(r.table)
+}
+
+// count moves past an insert, and reports whether it is new. Every one counts,
+// watched or not, so that the configuration cannot shift a stored count.
+func (d *decoder) count() bool {
+	if d.rows++; d.rows <= d.at.rows && d.commit == d.at.lsn {
+		return false
+	}
+	d.at.lsn, d.at.rows = d.commit, d.rows
+	return true
+}
+
+func (d *decoder) emitRow(t *source.Table) error {
+	d.row.Table, d.at.lastEvent = t, d.commit
 	return d.emit(&d.row, d.at)
 }
 

@@ -50,26 +50,39 @@ func (db *Database) Inspect(ctx context.Context) (*source.Catalog, error) {
 		s.host = source.CloudSQL
 	}
 
-	catalog := &source.Catalog{
-		Server: "PostgreSQL " + s.release, Zone: s.zone, Warnings: s.warnings(),
-		Origin: db.origin().encode(),
+	catalog := &source.Catalog{Server: "PostgreSQL " + s.release, Zone: s.zone, Origin: db.origin().encode()}
+	var errs []error
+	if s.encoding == "SQL_ASCII" {
+		errs = append(errs, problem.New("the database's encoding is SQL_ASCII, so its text may be in any encoding").
+			WithFix("dump it, and restore it into a database created with ENCODING 'UTF8'"))
 	}
-	errs := append(s.problems(), db.warnOfStraySlots(ctx, catalog))
-	if conn, err := db.dial(ctx, db.replicationConfig()); err != nil {
-		errs = append(errs, err)
-	} else {
+	if !db.opts.WithoutLog {
+		errs = append(errs, db.checkLog(ctx, catalog))
+	}
+	db.tables, db.messages = nil, map[string]*source.Table{}
+	errs = append(errs, catalog.Resolve(ctx, db.opts.names(), db, func(entry int, name string) (*source.Table, error) {
+		if db.opts.Tables[entry].Messages {
+			db.messages[name] = messageTable(name)
+			return db.messages[name], nil
+		}
+		t, err := db.findTable(ctx, name)
+		if t == nil {
+			return nil, err
+		}
+		db.tables = append(db.tables, t)
+		return t.Table, err
+	}))
+	return catalog, errors.Join(errs...)
+}
+
+func (db *Database) checkLog(ctx context.Context, catalog *source.Catalog) error {
+	catalog.Warnings = db.server.warnings()
+	errs := append(db.server.problems(), db.warnOfStraySlots(ctx, catalog))
+	conn, err := db.dial(ctx, db.replicationConfig())
+	if err == nil {
 		hangUp(conn)
 	}
-	db.tables = nil
-	for _, name := range db.opts.Tables {
-		t, err := db.findTable(ctx, name)
-		if errs = append(errs, err); t == nil {
-			catalog.Tables = append(catalog.Tables, nil)
-			continue
-		}
-		db.tables, catalog.Tables = append(db.tables, t), append(catalog.Tables, t.Table)
-	}
-	return catalog, errors.Join(errs...)
+	return errors.Join(append(errs, err)...)
 }
 
 var anyStandby = regexp.MustCompile(`(^|[\s,("])\*($|[\s,)"])`)
@@ -77,11 +90,7 @@ var anyStandby = regexp.MustCompile(`(^|[\s,("])\*($|[\s,)"])`)
 func (s server) problems() (errs []error) {
 	if s.walLevel != "logical" {
 		errs = append(errs, problem.New("wal_level is %s, and logical replication needs logical", s.walLevel).
-			WithFix("%s", s.logicalLevelFix()))
-	}
-	if s.encoding == "SQL_ASCII" {
-		errs = append(errs, problem.New("the database's encoding is SQL_ASCII, so its text may be in any encoding").
-			WithFix("dump it, and restore it into a database created with ENCODING 'UTF8'"))
+			WithFix("%s. If that cannot be done, set `mode: poll`", s.logicalLevelFix()))
 	}
 	if anyStandby.MatchString(s.synchronous) {
 		errs = append(errs, problem.New("synchronous_standby_names is %q, so cdc would count as a standby and commits would wait for it", s.synchronous).

@@ -36,6 +36,8 @@ type position struct {
 	// LastEvent is a place after which no transaction has given an event. A
 	// promoted standby must have that much, and need not have the rest up to LSN.
 	LastEvent lsn `json:"last_event,omitempty"`
+	// Messages is the commit from which on log messages count among Rows, or zero if none do.
+	Messages lsn `json:"messages,omitempty"`
 
 	// Editing a publication loses rows and leaves no trace in the stream, so the
 	// position remembers what changes then.
@@ -49,6 +51,8 @@ type followed struct {
 	Membership uint32 `json:"membership,omitempty"` // the catalog row that puts it in the publication
 	// Since is where its first scan ends and the log takes over.
 	Since lsn `json:"since,omitempty"`
+	// Gone is set for a shard that was dropped: a place after the last rows that the log may have for it.
+	Gone lsn `json:"gone,omitempty"`
 }
 
 func (db *Database) origin() position {

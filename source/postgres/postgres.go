@@ -25,12 +25,27 @@ type Options struct {
 	Name     string
 	URL      string
 	Password string // if it is not in the URL
-	Tables   []string
+	Tables   []TableOptions
+	// WithoutLog is for a source that only queries, and so needs no replication.
+	WithoutLog bool
 	// Publication and Slot name ready-made ones. By default the source makes its own.
 	Publication, Slot string
 	// ClaimedSlots are those of all the configured sources. Any other of cdc's gets a warning.
 	ClaimedSlots []string
 	Log          *zap.Logger
+}
+
+// TableOptions is a table's name or pattern, or the prefix of log messages.
+type TableOptions struct {
+	Name     string
+	Messages bool
+}
+
+func (o Options) names() (names []string) {
+	for _, t := range o.Tables {
+		names = append(names, t.Name)
+	}
+	return names
 }
 
 // OwnName returns the name of the publication and of the slot that a source makes for itself.
@@ -45,8 +60,9 @@ type Database struct {
 	config            *pgx.ConnConfig
 	conn              *pgx.Conn // for the catalog; the log and scans get their own
 
-	server   server   // set by Inspect
-	tables   []*table // set by Inspect, without those that are missing
+	server   server                   // set by Inspect
+	tables   []*table                 // set by Inspect, without those that are missing
+	messages map[string]*source.Table // set by Inspect, by prefix
 	released atomic.Pointer[position]
 }
 

@@ -92,6 +92,7 @@ func (db *Database) checkUnchanged(p publication, at position, tables []*table) 
 			if err := db.checkNotRenamed(t, at); err != nil {
 				return err
 			}
+		case was.Gone != 0 && at.LSN >= was.Gone: // a new shard under an old one's name, which has its first start ahead
 		case was.OID != t.oid:
 			return source.Gap(db.opts.Name, "the table %s was recreated or replaced by another", t)
 		case !published || was.Membership != is.membership:
@@ -145,12 +146,12 @@ func (db *Database) checkPublication(ctx context.Context, p publication) error {
 
 func (db *Database) checkCanPublish(ctx context.Context, p publication) error {
 	missing := db.unpublished(p)
-	if len(missing) == 0 {
+	if len(missing) == 0 && p.exists {
 		return nil
 	}
 	var mayCreate, ownsTables bool
 	_, err := db.queryRow(ctx, `SELECT has_database_privilege(current_database(), 'CREATE'),
-		bool_and(pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE'))
+		bool_and(pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')) IS NOT FALSE
 		FROM pg_class WHERE oid = ANY ($1::oid[])`, []any{oids(missing)}, &mayCreate, &ownsTables)
 	if err != nil || ownsTables && (p.editable || !p.exists && mayCreate && db.opts.Publication == "") {
 		return err
@@ -182,8 +183,11 @@ func (db *Database) publishSQL(p publication, tables []*table) string {
 	if p.exists {
 		return fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE %s", quote(db.publication), list(tables))
 	}
-	return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (publish = 'insert', publish_via_partition_root = true)",
-		quote(db.publication), list(tables))
+	sql := "CREATE PUBLICATION " + quote(db.publication)
+	if len(tables) > 0 { // messages need none
+		sql += " FOR TABLE " + list(tables)
+	}
+	return sql + " WITH (publish = 'insert', publish_via_partition_root = true)"
 }
 
 func list(tables []*table) string {
@@ -207,7 +211,7 @@ func (db *Database) publish(ctx context.Context) (publication, error) {
 	if p.editable && p.surplus != "" {
 		statements = append(statements, fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE %s", quote(db.publication), p.surplus))
 	}
-	if missing := db.unpublished(p); len(missing) > 0 {
+	if missing := db.unpublished(p); len(missing) > 0 || !p.exists {
 		statements = append(statements, db.publishSQL(p, missing))
 	}
 	for _, sql := range statements {

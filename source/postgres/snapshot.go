@@ -3,11 +3,9 @@ package postgres
 import (
 	"bufio"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -36,11 +34,7 @@ func (db *Database) Snapshot(ctx context.Context, tables []*source.Table) (sourc
 
 // snapshot imports the exported snapshot, or takes a new one if that is "".
 func (db *Database) snapshot(ctx context.Context, tables []*source.Table, exported string) (*snapshot, error) {
-	config := db.rowConfig()
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(r, source.ScanBuffer), w)
-	}
-	conn, err := db.dial(ctx, config)
+	conn, err := db.dial(ctx, db.scanConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +46,14 @@ func (db *Database) snapshot(ctx context.Context, tables []*source.Table, export
 		return nil, err
 	}
 	return view, nil
+}
+
+func (db *Database) scanConfig() *pgconn.Config {
+	config := db.rowConfig()
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, source.ScanBuffer), w)
+	}
+	return config
 }
 
 // rewrittenQuery finds the locked tables whose files are newer than the snapshot.
@@ -90,7 +92,7 @@ func (s *snapshot) explain(t *table, err error) error {
 		return problem.New("row-level security may hide rows of %s from %s", t, s.db.config.User).
 			WithFix("ALTER ROLE %s BYPASSRLS; or set `start: now`", user)
 	case said.Code == pgerrcode.InsufficientPrivilege:
-		return problem.New("the role %s may not read %s, as a first start must", s.db.config.User, t).
+		return problem.New("the role %s may not read %s, as a first start or a poll must", s.db.config.User, t).
 			WithFix("GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s;", quote(t.Schema), user, t.quoted())
 	case said.Code == pgerrcode.UntranslatableCharacter:
 		return problem.New("%s has a row that PostgreSQL cannot convert to UTF-8: %s", t, said.Message).WithFix("correct that row")
@@ -100,8 +102,12 @@ func (s *snapshot) explain(t *table, err error) error {
 	return err
 }
 
+func (s *snapshot) table(wanted *source.Table) *table {
+	return s.tables[slices.IndexFunc(s.tables, func(t *table) bool { return t.Table == wanted })]
+}
+
 func (s *snapshot) Scan(ctx context.Context, scan source.Scan, each func(*source.Row) error) error {
-	t := s.tables[slices.IndexFunc(s.tables, func(t *table) bool { return t.Table == scan.Table })]
+	t := s.table(scan.Table)
 	return source.Watched(ctx, source.ProbeInterval, s.probe, func(ctx context.Context) error {
 		return s.explain(t, s.read(ctx, t, scan, each))
 	})
@@ -112,17 +118,7 @@ func (s *snapshot) read(ctx context.Context, t *table, scan source.Scan, each fu
 	defer context.AfterFunc(ctx, func() { _ = s.conn.Conn().Close() })()
 
 	var params [][]byte
-	column := func(i int) string { return quote(t.Columns[i].Name) }
-	sql := scan.SQL(source.Dialect{
-		Table: t.quoted(), Select: column, Compare: column, NullsLast: true,
-		Value: func(i int, value []byte) string {
-			if t.Columns[i].Kind == source.Binary {
-				value = hex.AppendEncode([]byte(`\x`), value)
-			}
-			params = append(params, value)
-			return "$" + strconv.Itoa(len(params))
-		},
-	})
+	sql := scan.SQL(t.dialect(&params))
 	result := s.conn.ExecParams(context.WithoutCancel(ctx), sql, params, nil, nil, nil)
 	row, spell := source.Row{Table: t.Table, Committed: time.Now(), Behind: true}, speller{types: t.types}
 	for result.NextRow() {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -40,6 +41,7 @@ func (db *Database) Read(ctx context.Context, from source.Position, emit source.
 		return err
 	}
 	decoder := newDecoder(db.opts.Name, db.tables, at, emit)
+	decoder.messages, decoder.onStrayMessage = db.messages, db.strayMessageWarning()
 	link.socket, link.behind = conn.Conn(), &decoder.row.Behind
 
 	recheck := func(ctx context.Context) error {
@@ -62,7 +64,7 @@ func (db *Database) startStream(ctx context.Context, conn *pgconn.PgConn, at pos
 	ctx, cancel := context.WithTimeout(ctx, source.DeadAfter)
 	defer cancel()
 	err := pglogrepl.StartReplication(ctx, conn, quote(db.slot), pglogrepl.LSN(at.LSN), pglogrepl.StartReplicationOptions{
-		PluginArgs: []string{"proto_version '1'", "publication_names " + literal(quote(db.publication))},
+		PluginArgs: []string{"proto_version '1'", "publication_names " + literal(quote(db.publication)), fmt.Sprintf("messages '%t'", at.Messages != 0)},
 	})
 	if err != nil {
 		return db.explainStream(err)

@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
@@ -12,15 +14,31 @@ import (
 // A table is a watched table as the catalog has it.
 type table struct {
 	*source.Table
-	oid   uint32
-	types []uint32 // of the columns, with domains resolved
+	oid         uint32
+	partitioned bool
+	types       []uint32 // of the columns, with domains resolved
 }
 
 func (t *table) quoted() string { return quote(t.Schema, t.Name) }
 
+// dialect adds each value that it spells to params.
+func (t *table) dialect(params *[][]byte) source.Dialect {
+	column := func(i int) string { return quote(t.Columns[i].Name) }
+	return source.Dialect{
+		Table: t.quoted(), Select: column, Compare: column, NullsLast: true,
+		Value: func(i int, value []byte) string {
+			if t.Columns[i].Kind == source.Binary {
+				value = hex.AppendEncode([]byte(`\x`), value)
+			}
+			*params = append(*params, value)
+			return "$" + strconv.Itoa(len(*params))
+		},
+	}
+}
+
 // An exact match comes first, then the one that an unquoted name would mean.
 const tableQuery = `
-SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), greatest(c.reltuples, 0)::bigint
+SELECT c.oid, n.nspname, c.relname, c.relkind IN ('r', 'p'), c.relkind = 'p', greatest(c.reltuples, 0)::bigint
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
   AND (lower(n.nspname || '.' || c.relname) = lower($1) OR lower(c.relname) = lower($1) AND pg_table_is_visible(c.oid))
@@ -41,7 +59,7 @@ WITH RECURSIVE base(attnum, type) AS (
     SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
     UNION ALL
     SELECT attnum, typbasetype FROM base JOIN pg_type ON oid = type WHERE typtype = 'd')
-SELECT a.attname, base.type, a.attgenerated <> '',
+SELECT a.attname, base.type, t.typname, a.attnotnull, a.attgenerated <> '',
        coalesce((SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'), 0)
 FROM base JOIN pg_type t ON t.oid = base.type AND t.typtype <> 'd'
 JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = base.attnum
@@ -51,7 +69,7 @@ ORDER BY a.attnum`
 func (db *Database) findTable(ctx context.Context, name string) (*table, error) {
 	t := &table{Table: &source.Table{}}
 	var ordinary bool
-	found, err := db.queryRow(ctx, tableQuery, []any{name}, &t.oid, &t.Schema, &t.Name, &ordinary, &t.EstimatedRows)
+	found, err := db.queryRow(ctx, tableQuery, []any{name}, &t.oid, &t.Schema, &t.Name, &ordinary, &t.partitioned, &t.EstimatedRows)
 	switch {
 	case err != nil:
 		return nil, err
@@ -63,6 +81,9 @@ func (db *Database) findTable(ctx context.Context, name string) (*table, error) 
 	}
 	if err := db.readColumns(ctx, t); err != nil {
 		return nil, err
+	}
+	if db.opts.WithoutLog {
+		return t, nil
 	}
 	return t, db.checkParts(ctx, t)
 }
@@ -90,15 +111,14 @@ func (db *Database) checkParts(ctx context.Context, t *table) error {
 
 func (db *Database) readColumns(ctx context.Context, t *table) error {
 	var (
-		name      string
+		column    source.Column
 		typ       uint32
 		generated bool
 		keyPlace  int
 		keyPlaces []int
 	)
-	err := db.query(ctx, columnQuery, []any{t.oid}, []any{&name, &typ, &generated, &keyPlace}, func() {
-		column := source.Column{Name: name, Kind: kindOf(typ)}
-		if generated {
+	err := db.query(ctx, columnQuery, []any{t.oid}, []any{&column.Name, &typ, &column.Type, &column.NotNull, &generated, &keyPlace}, func() {
+		if column.Kind, column.Unreadable = kindOf(typ), ""; generated && !db.opts.WithoutLog {
 			column.Unreadable = "is a generated column, which logical replication leaves out"
 		}
 		if keyPlace > 0 {
@@ -111,13 +131,19 @@ func (db *Database) readColumns(ctx context.Context, t *table) error {
 }
 
 func (db *Database) missingTable(ctx context.Context, name string) error {
-	const sql = `
-SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_|^information_schema$' LIMIT 10000`
-	var t source.Table
-	var others []source.Table
-	if err := db.query(ctx, sql, nil, []any{&t.Schema, &t.Name}, func() { others = append(others, t) }); err != nil {
+	others, err := db.List(ctx)
+	if err != nil {
 		return err
 	}
 	return source.MissingTable(db.config.Database, name, others)
+}
+
+// List implements source.Database. A partition is read as part of its parent.
+func (db *Database) List(ctx context.Context) (all []source.Listed, err error) {
+	const sql = `
+SELECT n.nspname, c.relname, coalesce(pg_table_is_visible(c.oid), false) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_|^information_schema$'`
+	var t source.Listed
+	err = db.query(ctx, sql, nil, []any{&t.Schema, &t.Name, &t.Default}, func() { all = append(all, t) })
+	return all, err
 }

@@ -68,7 +68,9 @@ func (db *Database) recheck(ctx context.Context, at position) error {
 	var tables []*table
 	for _, was := range db.tables {
 		t, err := db.findTable(ctx, was.String())
-		if err != nil {
+		if t == nil && problem.Lasting(err) && source.Covered(db.opts.names(), was.Table) {
+			continue // a shard may go
+		} else if err != nil {
 			return err
 		}
 		tables = append(tables, t)

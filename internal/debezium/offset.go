@@ -1,0 +1,102 @@
+package debezium
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/textfile"
+)
+
+// An Offset is a place before which the connector has published everything.
+// That is the start of the last transaction that it was at work on.
+type Offset struct {
+	LSN uint64 // 0 for wherever its slot is
+
+	GTIDs    string
+	File     string
+	Position uint64
+}
+
+// FetchOffset asks Kafka Connect. The connector must have been stopped, or it would go on past the answer.
+func (c *Connector) FetchOffset(ctx context.Context, connect string) (Offset, error) {
+	base, err := url.Parse(connect)
+	if err != nil || base.Host == "" {
+		return Offset{}, problem.New("--connect is not a URL").WithFix("write http://HOST:8083")
+	}
+	base = base.JoinPath("connectors", url.PathEscape(c.Name))
+	status, err := c.fetch(ctx, base.JoinPath("status"))
+	if err != nil {
+		return Offset{}, err
+	}
+	if state := gjson.Get(status, "connector.state").Str; state != "STOPPED" || gjson.Get(status, "tasks.#").Int() > 0 {
+		stop := base.JoinPath("stop")
+		stop.User = nil
+		return Offset{}, problem.New("the connector %s is %s, or its task has yet to end", c.Name, state).WithFix("run `curl -X PUT %s`, and then this again", stop)
+	}
+	offsets, err := c.fetch(ctx, base.JoinPath("offsets"))
+	if err != nil {
+		return Offset{}, err
+	}
+	return c.parseOffset(offsets)
+}
+
+func (c *Connector) fetch(ctx context.Context, page *url.URL) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, page.String(), nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		return "", problem.New("Kafka Connect cannot be reached: %v", err).WithFix("correct --connect, or give its answer as a file with --offsets")
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, textfile.MaxSize))
+	if response.StatusCode != http.StatusOK {
+		return "", problem.New("%s answers %s", page.Redacted(), response.Status).
+			WithFix("if the connector is not named %s, add --set name=NAME; offsets need Kafka Connect 3.5 or later", c.Name)
+	}
+	return string(body), err
+}
+
+// ReadOffset reads a file with what GET /connectors/NAME/offsets answers.
+func (c *Connector) ReadOffset(path string) (Offset, error) {
+	text, err := textfile.Read(path)
+	if err == nil {
+		err = textfile.DecodeJSON(text, new(any))
+	}
+	if err != nil {
+		return Offset{}, problem.New("%s: %v", path, err).WithFix("save what GET /connectors/%s/offsets answers", c.Name)
+	}
+	return c.parseOffset(text)
+}
+
+func (c *Connector) parseOffset(text string) (Offset, error) {
+	all := gjson.Get(text, "offsets")
+	stored := all.Get("0.offset")
+	if count := len(all.Array()); count > 1 { // its topic.prefix has been changed
+		for _, candidate := range all.Array() {
+			if stored = candidate.Get("offset"); candidate.Get("partition.server").Str == c.get("topic.prefix") {
+				break
+			}
+			stored = gjson.Result{}
+		}
+	}
+	// Never lsn: that is where a row was written, and transactions overlap.
+	o := Offset{stored.Get("lsn_commit").Uint(), stored.Get("gtids").Str, stored.Get("file").Str, stored.Get("pos").Uint()}
+	snapshot := strings.ToLower(stored.Get("snapshot").String())
+	switch {
+	case !all.IsArray(), !c.Postgres && o.File == "" && o.GTIDs == "":
+		return o, problem.New("there is no offset of the connector %s", c.Name).
+			WithFix("give the answer of GET /connectors/%s/offsets, once the connector has published an event", c.Name)
+	case snapshot != "" && snapshot != "false" && snapshot != "last" && !stored.Get("snapshot_completed").Bool() && !stored.Get("last_snapshot_record").Bool():
+		return o, problem.New("the connector was stopped in the middle of its snapshot").WithFix("resume it, and stop it once it has published a new event")
+	}
+	return o, nil
+}

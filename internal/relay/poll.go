@@ -1,0 +1,147 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/source"
+)
+
+// DefaultPollInterval is how long a source that has found few rows waits before it polls again.
+const DefaultPollInterval = 100 * time.Millisecond
+
+// What one poll of a table reads at most. It is copied, so that no query stays open while the sink is slow.
+const (
+	maxPolledRows  = 5000
+	maxPolledBytes = 4 << 20
+)
+
+// A poller reads one table's unmarked rows. It keeps no cursor, which a late commit could fall behind.
+type poller struct {
+	*table
+	limit int    // follows the size of the rows
+	first digest // of the last poll's first row
+}
+
+// poll publishes round after round. Each begins once the last one's rows are marked or deleted, and so sees none of them.
+func (a *attempt) poll(ctx context.Context) error {
+	var pollers []*poller
+	for _, t := range a.plan.tables {
+		pollers = append(pollers, &poller{table: t, limit: 16})
+	}
+	a.Log.Info("polling")
+	a.setState(Polling)
+	var page page
+	for {
+		began, more := time.Now(), false
+		for _, p := range pollers {
+			full, err := a.pollTable(ctx, p, &page)
+			if more = more || full; err != nil {
+				return err
+			}
+		}
+		a.buffer.flush()
+		if err := a.cleaner.await(ctx, 0); err != nil {
+			return err
+		}
+		if !more {
+			if err := sleep(ctx, a.PollInterval-time.Since(began)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// pollTable reports whether it has left rows for the next round.
+func (a *attempt) pollTable(ctx context.Context, p *poller, page *page) (more bool, err error) {
+	order, _ := p.order()
+	scan := source.Scan{Table: p.Table, Where: p.unmarked(), Order: order, Limit: p.limit}
+	err = persist(ctx, a.Log, p.table, func() error {
+		page.reset()
+		return a.pollEditor.Scan(ctx, scan, page.add)
+	})
+	if err != nil {
+		return false, err
+	}
+	if more = page.overflowed || len(page.rows) == p.limit; more {
+		p.limit = min(maxPolledRows, 8*p.limit, max(1, len(page.rows)*maxPolledBytes/page.size))
+	}
+
+	var first digest
+	if len(page.rows) > 0 {
+		if first = digestOf(&page.rows[0]); first == p.first {
+			return false, problem.New("a row of %s is still unpublished after cdc has %s it", p, map[AfterPublish]string{Mark: "marked", Delete: "deleted"}[p.options.AfterPublish]).
+				WithFix("remove the trigger or rule that undoes that, or give the table a primary key that is not a float")
+		}
+	}
+	p.first = first
+	for i := 0; i < len(page.rows) && err == nil; i++ {
+		err = a.put(ctx, &page.rows[i], mark{state: a.base, cursor: pollCursor{}})
+	}
+	return more, err
+}
+
+// A page is a copy of the rows of one poll.
+type page struct {
+	rows       []source.Row
+	values     [][]byte
+	bytes      []byte
+	size       int
+	overflowed bool
+}
+
+func (p *page) reset() {
+	if cap(p.bytes) > 2*maxPolledBytes {
+		p.bytes = nil
+	}
+	clear(p.values)
+	*p = page{rows: p.rows[:0], values: p.values[:0], bytes: p.bytes[:0], size: 1}
+}
+
+func (p *page) add(row *source.Row) error {
+	if p.overflowed = p.size > maxPolledBytes; p.overflowed {
+		return nil // the next round has it
+	}
+	first := len(p.values)
+	for _, value := range row.Values {
+		if start := len(p.bytes); len(value) > 0 {
+			p.bytes = append(p.bytes, value...)
+			value = p.bytes[start:]
+		}
+		p.values, p.size = append(p.values, value), p.size+len(value)
+	}
+	p.rows = append(p.rows, *row)
+	p.rows[len(p.rows)-1].Values = p.values[first:]
+	return nil
+}
+
+// A pollCursor is no place at all.
+type pollCursor struct{}
+
+func (pollCursor) Position() source.Position { return nil }
+func (pollCursor) String() string            { return "a poll" }
+
+// A digest tells a row from another under the same key. It is part of the checkpoint format.
+type digest [8]byte
+
+func digestOf(row *source.Row) (d digest) {
+	var sum uint64
+	for _, value := range row.Values {
+		sum = 31*sum + xxhash.Sum64(value)
+	}
+	binary.BigEndian.PutUint64(d[:], sum)
+	return d
+}
+
+func keyOf(row *source.Row, columns []int) source.Key {
+	key := make(source.Key, len(columns))
+	for k, i := range columns {
+		key[k] = bytes.Clone(row.Values[i])
+	}
+	return key
+}

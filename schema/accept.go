@@ -1,0 +1,169 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/cdc/cdc/internal/decimal"
+)
+
+// The functions here walk text that is known to be JSON. Each takes the index
+// of a value, and returns the index after it, or refused.
+const refused = -1
+
+// maxDepth ends the walk of a schema that refers to itself without consuming anything.
+const maxDepth = 200
+
+func (r *rule) accepts(text []byte) bool { return r.value(text, next(text, 0), 0) != refused }
+
+func (r *rule) value(text []byte, at, depth int) (end int) {
+	switch {
+	case at >= len(text) || depth > maxDepth:
+		return refused
+	case r == anything:
+		return skip(text, at)
+	case r.hard != nil:
+		if end = skip(text, at); validate(r.hard, text[at:end]) != nil {
+			return refused
+		}
+		return end
+	}
+	for _, part := range r.allOf {
+		if part.value(text, at, depth+1) == refused {
+			return refused
+		}
+	}
+	if r.anyOf != nil && !slices.ContainsFunc(r.anyOf, func(option *rule) bool { return option.value(text, at, depth+1) != refused }) {
+		return refused
+	}
+
+	switch first := text[at]; {
+	case first == '{' && r.types&objects != 0:
+		return r.object(text, at, depth)
+	case first == '[' && r.types&arrays != 0:
+		return r.array(text, at, depth)
+	case first == '"' && r.types&texts != 0:
+		if end = skipString(text, at); r.text == nil && !r.isEnum || r.acceptsString(text[at:end]) {
+			return end
+		}
+	case first == 'n' && r.types&nulls != 0, (first == 't' || first == 'f') && r.types&booleans != 0:
+		return skipWord(text, at)
+	case (first == '-' || '0' <= first && first <= '9') && r.types&integers != 0:
+		if end = skipWord(text, at); r.acceptsNumber(text[at:end]) {
+			return end
+		}
+	}
+	return refused
+}
+
+func (r *rule) object(text []byte, at, depth int) int {
+	missing := r.required
+	for at = next(text, at+1); at < len(text) && text[at] == '"'; at = next(text, at) {
+		end := skipString(text, at)
+		m, described := r.members[string(unquote(text[at:end]))]
+		if missing &^= m.bit; !described {
+			m.rule = r.others
+		}
+		if at = m.value(text, next(text, end), depth+1); at == refused {
+			return refused
+		}
+	}
+	if missing != 0 {
+		return refused
+	}
+	return at + 1
+}
+
+func (r *rule) array(text []byte, at, depth int) int {
+	count := 0
+	for at = next(text, at+1); at < len(text) && text[at] != ']'; at = next(text, at) {
+		if count, at = count+1, r.items.value(text, at, depth+1); at == refused {
+			return refused
+		}
+	}
+	if count < r.minItems || r.maxItems >= 0 && count > r.maxItems {
+		return refused
+	}
+	return at + 1
+}
+
+func (r *rule) acceptsString(quoted []byte) bool {
+	content, s := unquote(quoted), r.text
+	if r.isEnum && !slices.ContainsFunc(r.texts, func(allowed string) bool { return allowed == string(content) }) {
+		return false
+	}
+	return s == nil ||
+		(s.MinLength == nil || utf8.RuneCount(content) >= *s.MinLength) &&
+			(s.MaxLength == nil || utf8.RuneCount(content) <= *s.MaxLength) &&
+			(s.Pattern == nil || s.Pattern.MatchString(string(content))) &&
+			(s.Format == nil || s.Format.Validate(string(content)) == nil)
+}
+
+func (r *rule) acceptsNumber(text []byte) bool {
+	anyNumber := r.types&fractions != 0
+	if anyNumber && r.bounds == nil {
+		return true
+	}
+	n, ok := decimal.Parse(text)
+	for i := range r.bounds {
+		ok = ok && r.bounds[i].met[n.Compare(&r.bounds[i].Number)+1]
+	}
+	return ok && (anyNumber || n.IsInteger())
+}
+
+// unquote reads escapes as the library does.
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 && len(quoted) >= 2 {
+		return quoted[1 : len(quoted)-1]
+	}
+	var text string
+	_ = json.Unmarshal(quoted, &text) // it is JSON
+	return []byte(text)
+}
+
+// next passes white space, commas and colons.
+func next(text []byte, at int) int {
+	for at < len(text) && (text[at] <= ' ' || text[at] == ',' || text[at] == ':') {
+		at++
+	}
+	return at
+}
+
+func skip(text []byte, at int) int {
+	for open := 0; at < len(text); at = next(text, at) {
+		switch text[at] {
+		case '"':
+			at = skipString(text, at)
+		case '{', '[':
+			at, open = at+1, open+1
+		case '}', ']':
+			at, open = at+1, open-1
+		default:
+			at = skipWord(text, at)
+		}
+		if open <= 0 {
+			return at
+		}
+	}
+	return len(text)
+}
+
+func skipString(text []byte, at int) int {
+	for at++; at < len(text); at++ {
+		if text[at] == '"' {
+			return at + 1
+		} else if text[at] == '\\' {
+			at++
+		}
+	}
+	return len(text)
+}
+
+func skipWord(text []byte, at int) int {
+	for at++; at < len(text) && text[at] > ' ' && text[at] != ',' && text[at] != '}' && text[at] != ']'; {
+		at++
+	}
+	return at
+}
