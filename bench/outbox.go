@@ -112,7 +112,7 @@ func (o *outbox) insertSQL(n, unique string) string {
 // probe writes a row that nothing counts.
 func (o *outbox) probe(ctx context.Context, serial int) error {
 	small := *o
-	small.payload = `{"n":0}`
+	small.payload = orderPayload
 	return execAll(ctx, o.db, small.insertSQL("0", fmt.Sprint(1<<30+serial)))
 }
 

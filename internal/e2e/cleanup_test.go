@@ -44,7 +44,7 @@ func TestCleanUpTouchesOnlyWhatIsDurable(t *testing.T) {
 	t.Parallel()
 	kafka := own(t, testenv.StartKafka, testenv.KafkaOptions{Proxied: true})
 	s := newScenario(t, sharedPostgres(t))
-	s.kafka, s.tables = kafka, `{name: domain_event, after_publish: delete, when: "payload.n != 2"}`
+	s.kafka, s.tables = kafka, `{name: domain_event, after_publish: delete, when: "!(payload.n == 2)"}`
 	s.insert(1, 3)
 	s.start()
 	s.exec(`INSERT INTO domain_event (payload) VALUES ('{}')`)
