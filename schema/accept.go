@@ -62,11 +62,11 @@ func (r *rule) object(text []byte, at, depth int) int {
 	missing := r.required
 	for at = next(text, at+1); at < len(text) && text[at] == '"'; at = next(text, at) {
 		end := skipString(text, at)
-		m, described := r.members[string(unquote(text[at:end]))]
-		if missing &^= m.bit; !described {
-			m.rule = r.others
+		of := r.others
+		if m := r.member(text[at:end]); m != nil {
+			of, missing = m.rule, missing&^m.bit
 		}
-		if at = m.value(text, next(text, end), depth+1); at == refused {
+		if at = of.value(text, next(text, end), depth+1); at == refused {
 			return refused
 		}
 	}
@@ -74,6 +74,16 @@ func (r *rule) object(text []byte, at, depth int) int {
 		return refused
 	}
 	return at + 1
+}
+
+func (r *rule) member(quoted []byte) *member {
+	if len(quoted) > 2 {
+		name := quoted[1 : len(quoted)-1]
+		if m := r.usual[slotOf(name)]; m != nil && m.name == string(name) {
+			return m
+		}
+	}
+	return r.members[string(unquote(quoted))]
 }
 
 func (r *rule) array(text []byte, at, depth int) int {

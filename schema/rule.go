@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -21,7 +22,8 @@ type rule struct {
 	types        typeSet
 	allOf, anyOf []*rule
 
-	members  map[string]member
+	members  map[string]*member
+	usual    *[64]*member // most of them again, by slotOf their names: a map's lookups took half the time
 	required uint64 // a bit for each member that is
 	others   *rule
 
@@ -37,7 +39,12 @@ type rule struct {
 
 type member struct {
 	*rule
-	bit uint64
+	name string
+	bit  uint64
+}
+
+func slotOf(name []byte) int {
+	return (len(name)*11 + int(name[0])*5 + int(name[len(name)-1])) % 64
 }
 
 // A bound is met when a number's order against it, plus one, is an index that is true.
@@ -136,22 +143,31 @@ func isHard(s *jsonschema.Schema) bool {
 }
 
 func (made rules) setMembers(r *rule, s *jsonschema.Schema) {
-	r.others, r.members = made.of(othersOf(s)), map[string]member{}
+	r.others, r.members, r.usual = made.of(othersOf(s)), map[string]*member{}, &noMembers
 	if s.AdditionalProperties == false {
 		r.others = &rule{}
 	}
 	for name, property := range s.Properties {
-		r.members[name] = member{rule: made.of(property)}
+		r.members[name] = &member{rule: made.of(property), name: name}
 	}
 	for i, name := range s.Required {
-		m, described := r.members[name]
-		if !described {
-			m.rule = r.others
+		if r.members[name] == nil {
+			r.members[name] = &member{rule: r.others, name: name}
 		}
-		m.bit |= 1 << i
-		r.members[name], r.required = m, r.required|m.bit
+		r.members[name].bit |= 1 << i
+		r.required |= 1 << i
+	}
+	if len(r.members) > 0 {
+		r.usual = new([64]*member)
+	}
+	for name, m := range r.members {
+		if name != "" && !strings.Contains(name, `\`) { // so that text which equals it has no escape
+			r.usual[slotOf([]byte(name))] = m
+		}
 	}
 }
+
+var noMembers [64]*member
 
 func (r *rule) setBounds(s *jsonschema.Schema) (ok bool) {
 	for limit, met := range map[*big.Rat][3]bool{
