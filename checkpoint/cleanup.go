@@ -10,6 +10,8 @@ type Cleanup struct {
 	Keys []byte `json:"keys"`
 	// Digests has 8 bytes for each row that was polled. A key alone may come to stand for another row.
 	Digests []byte `json:"digests,omitempty"`
+	// Digested names the columns that those were made of.
+	Digested []string `json:"digested,omitempty"`
 	// Transactions are PostgreSQL's ids of those that inserted the rows.
 	Transactions []uint32 `json:"transactions,omitempty"`
 }

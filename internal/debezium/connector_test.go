@@ -119,6 +119,8 @@ func TestOffsets(t *testing.T) {
 		`{"offsets": [{"offset": {"lsn": 9, "lsn_commit": 18446744073709551615}}]}`:                                                                   "{18446744073709551615   0} <nil>",
 		`{"offsets": [{"partition": {"server": "old"}, "offset": {"lsn_commit": 1}}, {"partition": {"server": "now"}, "offset": {"lsn_commit": 2}}]}`: "{2   0} <nil>",
 		`{"offsets": [{"offset": {"snapshot": "INITIAL", "snapshot_completed": false}}]}`:                                                             "middle of its snapshot",
+		`{"offsets": [{"partition": {"server": "other"}, "offset": {"lsn_commit": 1}}]}`:                                                              "there is no offset",
+		`{"offsets": []}`:     "there is no offset",
 		`{"error_code": 404}`: "there is no offset",
 	} {
 		want(t, fmt.Sprintln(c.ReadOffset(save(t, "offsets.json", text))), phrase)

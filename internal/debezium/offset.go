@@ -79,21 +79,18 @@ func (c *Connector) ReadOffset(path string) (Offset, error) {
 
 func (c *Connector) parseOffset(text string) (Offset, error) {
 	all := gjson.Get(text, "offsets")
-	stored := all.Get("0.offset")
-	if count := len(all.Array()); count > 1 { // its topic.prefix has been changed
-		for _, candidate := range all.Array() {
-			if stored = candidate.Get("offset"); candidate.Get("partition.server").Str == c.get("topic.prefix") {
-				break
-			}
-			stored = gjson.Result{}
+	var stored gjson.Result
+	for _, candidate := range all.Array() { // there are several if its topic.prefix has been changed
+		if server := candidate.Get("partition.server"); !server.Exists() || server.Str == c.get("topic.prefix") {
+			stored = candidate.Get("offset")
 		}
 	}
 	// Never lsn: that is where a row was written, and transactions overlap.
 	o := Offset{stored.Get("lsn_commit").Uint(), stored.Get("gtids").Str, stored.Get("file").Str, stored.Get("pos").Uint()}
 	snapshot := strings.ToLower(stored.Get("snapshot").String())
 	switch {
-	case !all.IsArray(), !c.Postgres && o.File == "" && o.GTIDs == "":
-		return o, problem.New("there is no offset of the connector %s", c.Name).
+	case !stored.IsObject(), !c.Postgres && o.File == "" && o.GTIDs == "":
+		return o, problem.New("there is no offset of the connector %s, whose topic.prefix is %s", c.Name, c.get("topic.prefix")).
 			WithFix("give the answer of GET /connectors/%s/offsets, once the connector has published an event", c.Name)
 	case snapshot != "" && snapshot != "false" && snapshot != "last" && !stored.Get("snapshot_completed").Bool() && !stored.Get("last_snapshot_record").Bool():
 		return o, problem.New("the connector was stopped in the middle of its snapshot").WithFix("resume it, and stop it once it has published a new event")
