@@ -2,6 +2,9 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 DB ?= postgres
 FUZZTIME ?= 5s
 
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X main.stamp=$(VERSION)"
+SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
 # Most tests wait on a server, so more of them run at once than there are cores.
 TEST := go test -count=1 -parallel 8 -timeout 14m
 # PostgreSQL:MySQL, so that four rounds cover every supported version.
@@ -10,10 +13,26 @@ LINTER_VERSION := 2.12.2
 LINTER_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cdc-tools/golangci-lint-$(LINTER_VERSION)
 LINTER := $(LINTER_HOME)/bin/golangci-lint
 
-.PHONY: build demo test lint matrix fuzz soak bench help need-go need-micromamba
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST := dist
+
+.PHONY: build dist demo test lint matrix fuzz soak bench help need-go need-micromamba
 
 build: need-go ## build bin/cdc, a static binary
-	CGO_ENABLED=0 go build -trimpath -ldflags "-X main.stamp=$(VERSION)" -o bin/cdc ./cmd/cdc
+	$(BUILD) -o bin/cdc ./cmd/cdc
+
+dist: need-go ## build an archive for each platform, and their checksums, in dist/
+	@set -e; mkdir -p "$(DIST)"; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(BUILD) -o "$$work/cdc" ./cmd/cdc; \
+	for platform in $(PLATFORMS); do \
+		name="cdc-$(VERSION)-$${platform%/*}-$${platform#*/}"; echo "$(DIST)/$$name.tar.gz"; \
+		mkdir -p "$$work/$$name/completions"; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o "$$work/$$name/cdc" ./cmd/cdc; \
+		for shell in bash zsh fish; do "$$work/cdc" completion $$shell >"$$work/$$name/completions/cdc.$$shell"; done; \
+		cp -R README.md docs deploy/systemd deploy/kubernetes deploy/monitoring "$$work/$$name"; \
+		tar -C "$$work" -czf "$(DIST)/$$name.tar.gz" "$$name"; \
+	done; \
+	cd "$(DIST)"; $(SHA256) cdc-$(VERSION)-*.tar.gz >SHA256SUMS
 
 demo: need-go need-micromamba ## publish a few orders from a throwaway database; DB=mysql for MySQL, KEEP=1 to stay up
 	@echo "Building the demo; the first run downloads and compiles for a few minutes..."

@@ -1,10 +1,12 @@
 # A whole stack to try cdc on: `docker compose up`. Its passwords are public, so
 # its ports are open to this machine alone. For your own servers, see deploy/.
+# The console is at http://127.0.0.1:8420/#token=console-secret
 name: cdc-shop
 
 x-cdc: &cdc
   build: .
   environment:
+    CONSOLE_TOKEN: console-secret
     KAFKA_BROKERS: kafka:19092
     POSTGRES_URL: postgres://cdc:cdc-secret@postgres:5432/shop
     MYSQL_URL: mysql://cdc:cdc-secret@mysql:3306/shop

@@ -62,18 +62,19 @@ type relay struct {
 	delivery mode
 	// More keys of the file, of each source and of each table. The last two start with a comma.
 	top, source, table string
-	cdc                *testenv.CDC
+	peers              int // how many instances run beside the first
+	instances          []*testenv.CDC
 }
 
 func (r *relay) name() entrant            { return entrant{mode: r.delivery} }
-func (r *relay) process() *testenv.Server { return r.cdc.Server }
+func (r *relay) process() *testenv.Server { return r.instances[0].Server }
 
 func (r *relay) payload(value []byte) ([]byte, bool) {
 	_, payload, _ := bytes.Cut(value, []byte(`,"payload":`))
 	return bytes.TrimSuffix(payload, []byte("}")), true
 }
 
-func (r *relay) attach(_ context.Context, job string, outboxes []*outbox, t tuning) (err error) {
+func (r *relay) attach(_ context.Context, job string, outboxes []*outbox, t tuning) error {
 	config := fmt.Appendf(nil, "sink:\n  kafka:\n    brokers: %s\n    delivery: %s\nsources:\n", strings.Join(r.lab.kafka.Brokers(), ","), r.delivery)
 	for _, o := range outboxes {
 		start, key := "now", "aggregateid"
@@ -86,11 +87,23 @@ func (r *relay) attach(_ context.Context, job string, outboxes []*outbox, t tuni
 		config = fmt.Appendf(config, "  - {name: %s-%s, url: %q, start: %s%s, tables: [{name: outbox, topic: '%[1]s.{aggregatetype}', columns: {key: %[6]s}%s}]}\n",
 			job, o.database, r.lab.databaseURL(o), start, r.source, key, r.table)
 	}
-	if r.cdc, err = r.lab.binary.New(string(config) + r.top); err != nil {
-		return err
+	r.instances = nil
+	for range 1 + r.peers {
+		cdc, err := r.lab.binary.New(fmt.Sprintf("%scluster: %s\n%s", config, job, r.top))
+		if err != nil {
+			return err
+		}
+		r.instances, r.lab.closers = append(r.instances, cdc), append(r.lab.closers, cdc)
+		if err := cdc.Launch(); err != nil {
+			return err
+		}
 	}
-	r.lab.closers = append(r.lab.closers, r.cdc)
-	return r.cdc.Launch()
+	return nil
 }
 
-func (r *relay) detach(ctx context.Context) error { return errors.Join(r.cdc.Stop(ctx), r.cdc.Close()) }
+func (r *relay) detach(ctx context.Context) (err error) {
+	for _, cdc := range r.instances {
+		err = errors.Join(err, cdc.Stop(ctx), cdc.Close())
+	}
+	return err
+}

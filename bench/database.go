@@ -22,6 +22,7 @@ func startDatabase(ctx context.Context, kind string) (db *database, err error) {
 	case "postgres":
 		server, err := testenv.StartPostgres(ctx, testenv.PostgresOptions{Settings: map[string]string{
 			"shared_buffers": "1GB", "max_wal_size": "16GB", "checkpoint_timeout": "1h", "autovacuum": "off",
+			"max_replication_slots": "250", "max_wal_senders": "450", "max_connections": "1000",
 			"wal_sender_timeout":   "0",   // for frozen contenders
 			"synchronize_seqscans": "off", // so that Debezium's first scan can be checked for order
 		}})
@@ -31,7 +32,7 @@ func startDatabase(ctx context.Context, kind string) (db *database, err error) {
 		db = &database{Server: server.Server, postgres: true, open: server.Open, url: server.URL}
 	case "mysql":
 		server, err := testenv.StartMySQL(ctx, testenv.MySQLOptions{Settings: map[string]string{
-			"innodb_buffer_pool_size": "2G", "innodb_redo_log_capacity": "4G", "cte_max_recursion_depth": "10000000",
+			"innodb_buffer_pool_size": "2G", "innodb_redo_log_capacity": "4G", "cte_max_recursion_depth": "10000000", "max_connections": "1500",
 			"net_write_timeout": "3600", // for frozen contenders
 		}})
 		if err != nil {

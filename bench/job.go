@@ -84,7 +84,7 @@ func (j *job) explain(err error) error {
 
 // awaitFlow writes probes until each job has published one from each outbox.
 func (l *lab) awaitFlow(ctx context.Context, jobs []*job, outboxes []*outbox) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	for _, j := range jobs {
 		for i, o := range outboxes {

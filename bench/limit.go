@@ -129,7 +129,7 @@ func (o *outbox) discardTable(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	defer rows.Close()
-	for rows.Next() { //nolint:revive // reading is all that is timed
+	for rows.Next() { // reading is all that is timed
 	}
 	return time.Since(began), rows.Err()
 }

@@ -24,7 +24,12 @@ type trial struct {
 }
 
 // trials are in an order that keeps Debezium warm until the last, which restarts it.
-func trials() []trial {
+func trials() []trial { return append(comparison(), clusterTrials...) }
+
+// clusterTrials are run only when they are named, as the whole would take over half an hour.
+var clusterTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}}
+
+func comparison() []trial {
 	var all []trial
 	for _, w := range slices.Concat(headlineWorkloads, otherWorkloads) {
 		all = append(all, trial{w.name, func(ctx context.Context, l *lab) error { return l.measureBacklog(ctx, w) }})
@@ -52,7 +57,7 @@ func main() {
 		names = append(names, t.name)
 	}
 	var s settings
-	only := flag.String("only", strings.Join(names, ","), "the `trials` to run")
+	only := flag.String("only", strings.Join(names[:len(names)-len(clusterTrials)], ","), "the `trials` to run")
 	databases := flag.String("db", "mysql,postgres", "the `databases` to run them on")
 	chart := flag.String("chart", "", "draw the headline ratios in this SVG `file`")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often to take each measurement")

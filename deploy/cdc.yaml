@@ -1,5 +1,6 @@
 http:
   listen: ":8420" # every interface of the container
+  token: ${CONSOLE_TOKEN}
 sink:
   kafka:
     brokers: ${KAFKA_BROKERS}

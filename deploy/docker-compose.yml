@@ -1,5 +1,5 @@
 # cdc alone, for your own database and Kafka. Name your source and its tables in
-# cdc.yaml, and set the three variables in a .env file beside this one.
+# cdc.yaml, and set the variables in a .env file beside this one.
 name: cdc
 
 services:
@@ -9,6 +9,7 @@ services:
       KAFKA_BROKERS: ${KAFKA_BROKERS:?set it in deploy/.env, as HOST:PORT,HOST:PORT}
       DATABASE_URL: ${DATABASE_URL:?set it in deploy/.env, as postgres://USER@HOST:5432/DATABASE or mysql://USER@HOST:3306/DATABASE}
       DB_PASSWORD: ${DB_PASSWORD:?set it in deploy/.env, between single quotes}
+      CONSOLE_TOKEN: ${CONSOLE_TOKEN:-} # without one the console stays shut
     volumes:
       - ./cdc.yaml:/etc/cdc/cdc.yaml:ro
     ports: ["127.0.0.1:8420:8420"]

@@ -162,9 +162,10 @@ func skip(text []byte, at int) int {
 
 func skipString(text []byte, at int) int {
 	for at++; at < len(text); at++ {
-		if text[at] == '"' {
+		switch text[at] {
+		case '"':
 			return at + 1
-		} else if text[at] == '\\' {
+		case '\\':
 			at++
 		}
 	}

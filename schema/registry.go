@@ -47,7 +47,7 @@ func (r *Registry) Types(ctx context.Context) ([]string, error) {
 
 // Schemas implements Store. It leaves out those in Avro and Protobuf.
 func (r *Registry) Schemas(ctx context.Context, eventType string) (schemas []*Schema, err error) {
-	if !subject.MatchString(eventType) {
+	if len(eventType) > 255 || !subject.MatchString(eventType) {
 		return nil, nil // it comes from a row, and must neither reach another page nor stall the source
 	}
 	versions, err := r.client.Schemas(ctx, eventType)
@@ -68,7 +68,7 @@ func (r *Registry) Schemas(ctx context.Context, eventType string) (schemas []*Sc
 }
 
 // subject matches the names that every registry, and every proxy before it, takes in a path.
-var subject = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:$+@ -]{0,254}$`)
+var subject = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:$+@ -]*$`) // a count here would compile to megabytes
 
 func (r *Registry) compile(ctx context.Context, root sr.SubjectSchema) (*Schema, error) {
 	version := strconv.Itoa(root.Version)

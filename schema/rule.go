@@ -24,7 +24,7 @@ type rule struct {
 
 	members  map[string]*member
 	usual    *[64]*member // most of them again, by slotOf their names: a map's lookups took half the time
-	required uint64 // a bit for each member that is
+	required uint64       // a bit for each member that is
 	others   *rule
 
 	items              *rule

@@ -113,6 +113,9 @@ func (b *Batch) keep(data []byte, more [][]byte) []byte {
 // reserve returns an empty slice with room for exactly size bytes.
 func (b *Batch) reserve(size int) []byte {
 	if size > maxBlock/2 {
+		if last := len(b.blocks) - 1; last > b.filling { // it takes the place of an empty block, or a batch could hold twice its size
+			b.blocks = slices.Delete(b.blocks, last, last+1)
+		}
 		return make([]byte, 0, size)
 	}
 	for ; ; b.filling++ {

@@ -10,6 +10,8 @@ import (
 type Editor interface {
 	// Scan holds the table's lock until it returns, so each must not wait.
 	Scan(ctx context.Context, scan Scan, each func(*Row) error) error
+	// Columns returns the names of the columns that a table has now.
+	Columns(context.Context, *Table) ([]string, error)
 	// Apply commits a change. Rather than wait for a row's lock, and risk a
 	// deadlock with the application, it fails with ErrBusy.
 	Apply(context.Context, Change) error

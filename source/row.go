@@ -39,8 +39,9 @@ type Column struct {
 	Unreadable string
 
 	// These are known only for the tables of a Catalog.
-	Type    string // as the database names it, without a length
-	NotNull bool
+	Type       string // as the database names it, without a length
+	NotNull    bool
+	HasDefault bool
 }
 
 // A Table is one layout of a table. It never changes: after a schema change,

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/cdc/cdc/internal/problem"
 )
@@ -34,7 +35,7 @@ type Source interface {
 	Release(Position) error
 }
 
-// A Database is a connection to the database of one source. Apart from Release,
+// A Database is a connection to the database of one source. Apart from Release and Measure,
 // its methods are called one at a time, and Inspect comes first.
 type Database interface {
 	Source
@@ -42,6 +43,8 @@ type Database interface {
 	// Inspect checks the server, the account and the tables, and reports all
 	// that is wrong with them. The catalog has what it could find regardless.
 	Inspect(context.Context) (*Catalog, error)
+	// Ignore takes a table out of the catalog.
+	Ignore(*Table)
 	// Recognize fails if the position was taken in another database.
 	Recognize(context.Context, Position) error
 	// Verify fails if the log cannot supply all that follows the position, or
@@ -53,6 +56,9 @@ type Database interface {
 	Align(ctx context.Context, from Position, scan []*Table) (Position, Snapshot, error)
 	// Snapshot returns the tables as they are now.
 	Snapshot(ctx context.Context, tables []*Table) (Snapshot, error)
+
+	// Measure holds a position against the log. It may be called while Read or a scan is running.
+	Measure(ctx context.Context, durable Position) (Gauge, error)
 
 	// Edit opens a connection for polling or clean-up.
 	Edit(context.Context) (Editor, error)
@@ -87,4 +93,13 @@ type Catalog struct {
 	Origin Position
 	// Warnings are risks that do not keep the source from running.
 	Warnings []*problem.Problem
+}
+
+// A Gauge is how a position stands to the log.
+type Gauge struct {
+	At, End  uint64 // the position and the log's end, as numbers that only say which comes first
+	Unread   int64  // the bytes between them
+	Retained *int64 // the bytes that the database keeps for the source's sake, if it does so
+	// Expires is when the database may discard what follows the position, or zero if it has no such time.
+	Expires time.Time
 }

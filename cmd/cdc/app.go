@@ -75,16 +75,20 @@ func (s *setup) relays() (relays []*relay.Relay) {
 }
 
 func (s *setup) open(ctx context.Context, src config.Source) (source.Database, error) {
+	password, err := src.Password.Or(src.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
 	log, withoutLog := s.log.With(zap.String("source", src.Name)), s.onlyQueries || src.Mode == config.Poll
 	if src.Driver() == config.MySQL {
-		opts := mysql.Options{Name: src.Name, URL: src.URL.Reveal(), Password: src.Password.Reveal(), WithoutLog: withoutLog, Log: log}
+		opts := mysql.Options{Name: src.Name, URL: src.URL.Reveal(), Password: password, WithoutLog: withoutLog, Log: log}
 		for _, t := range src.Tables {
 			opts.Tables = append(opts.Tables, mysql.TableOptions{Name: t.Name, Layouts: t.Layouts})
 		}
 		return mysql.Open(ctx, opts)
 	}
 	opts := postgres.Options{
-		Name: src.Name, URL: src.URL.Reveal(), Password: src.Password.Reveal(),
+		Name: src.Name, URL: src.URL.Reveal(), Password: password,
 		Publication: src.Publication, Slot: src.Slot, WithoutLog: withoutLog, Log: log,
 	}
 	for _, t := range src.Tables {

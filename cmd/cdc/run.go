@@ -1,25 +1,31 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/cdc/cdc/internal/cluster"
+	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
+	"github.com/cdc/cdc/internal/tracing"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "run",
-		Short: "Publish every source's events until stopped",
-		Long: `Publish every source's events until stopped.
+		Short: "Publish the sources' events until stopped",
+		Long: `Publish the sources' events until stopped.
 
-On SIGTERM or Ctrl-C it stops reading, writes what it has read, and exits with 0.
+Instances with the same cluster share the sources that they list. Each serves a console at http.listen.
+On SIGTERM or Ctrl-C it stops reading, writes what it has read, hands its sources on, and exits with 0.
 It exits with 1 when every source has a problem that someone has to fix.`,
 		Example: "  cdc run -c /etc/cdc/cdc.yaml",
 		Args:    cobra.NoArgs,
@@ -36,16 +42,48 @@ func (a *app) run(ctx context.Context) error {
 	if err != nil {
 		return problem.New("cannot serve HTTP: %v", err).WithFix("stop what is using that address, or set http.listen to another")
 	}
-	service := relay.NewService(s.relays())
-	server := &http.Server{Handler: service.Handler(), ReadHeaderTimeout: 10 * time.Second, ErrorLog: zap.NewStdLog(s.log)}
+	defer listener.Close()
+	relays := s.relays()
+	if s.Tracing.Endpoint != "" {
+		tracer, err := tracing.New(ctx, s.Tracing.Endpoint, s.log)
+		if err != nil {
+			return err
+		}
+		defer tracer.Close()
+		for _, r := range relays {
+			r.Published = tracer.Published
+		}
+	}
+	service := relay.NewService(relays)
+	instance := cmp.Or(s.Instance, instanceAt(listener.Addr()))
+
+	handler := console.Handler(s.HTTP, listener.Addr(), s.backend(service, instance))
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(s.log)}
 	go func() { _ = server.Serve(listener) }() // it returns when closed
 	defer server.Close()
 
-	s.log.Info("starting", zap.String("version", version()), zap.Int("sources", len(s.Sources)), zap.Stringer("http", listener.Addr()))
-	if err := service.Run(ctx); err != nil {
+	s.log.Info("starting", zap.String("version", version()), zap.Int("sources", len(s.Sources)), zap.String("console", "http://"+listener.Addr().String()))
+	if err := cluster.NewMember(s.store, s.Cluster, instance, s.log).Run(ctx, service); err != nil {
 		s.log.Error(err.Error())
 		return exit{status: exitFailed}
 	}
 	s.log.Info("stopped")
 	return nil
+}
+
+// instanceAt returns a name that outlasts a restart, and that no other process on the machine can have.
+func instanceAt(address net.Addr) string {
+	host, _ := os.Hostname() // without one the port has to do
+	_, port, _ := net.SplitHostPort(address.String())
+	return host + "-" + port
+}
+
+func (s *setup) backend(service *relay.Service, instance string) console.Backend {
+	queries := *s
+	queries.onlyQueries = true
+	backend := console.Backend{Cluster: s.Cluster, Instance: instance, Version: version(), Service: service, Store: s.store, Sources: map[string]console.Source{}}
+	for i, r := range queries.relays() {
+		backend.Sources[r.Name] = console.Source{Relay: r, PublishesTo: topicMatcher(s.chosen[i:i+1], false)}
+	}
+	return backend
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/sink/kafka"
 )
@@ -43,7 +44,7 @@ func (a *app) tail(ctx context.Context, names []string, flags tailFlags) error {
 	if err != nil {
 		return err
 	}
-	tail := kafka.Tail{Wants: s.topicMatcher(flags.deadLetters), FromBeginning: flags.fromBeginning, Following: func(topics []string) {
+	tail := kafka.Tail{Wants: topicMatcher(s.chosen, flags.deadLetters), FromBeginning: flags.fromBeginning, Following: func(topics []string) {
 		if slices.Sort(topics); len(topics) == 0 {
 			fmt.Fprintln(a.stderr, "Waiting for a topic to appear; `cdc run` creates them.")
 		} else {
@@ -64,9 +65,9 @@ func (a *app) tail(ctx context.Context, names []string, flags tailFlags) error {
 	return err
 }
 
-func (s *setup) topicMatcher(deadLetters bool) func(topic string) bool {
+func topicMatcher(sources []config.Source, deadLetters bool) func(topic string) bool {
 	var matchers []func(string) bool
-	for _, src := range s.chosen {
+	for _, src := range sources {
 		if deadLetters {
 			matchers = append(matchers, func(topic string) bool { return topic == kafka.DeadLetterTopic(src.Name) })
 			continue

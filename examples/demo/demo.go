@@ -27,7 +27,11 @@ sources:
 `
 
 const invitation = `
-All of it stays up until Ctrl-C. In another terminal, watch the events:
+All of it stays up until Ctrl-C. The console is at
+
+  http://%s
+
+In another terminal, watch the events:
 
   %s tail --from-beginning -c %s
 
@@ -37,7 +41,7 @@ In a third, open the database and write one:
 
   INSERT INTO domain_event (event_type, payload) VALUES ('order.shipped', '{"order_id": "A-17"}');
 
-The broker is at %s. cdc serves http://%s/readyz and /metrics.
+The broker is at %s.
 `
 
 type demo struct {
@@ -69,7 +73,7 @@ func run(ctx context.Context, out io.Writer, kind string, keep bool) error {
 	if keep {
 		return d.stayUp(ctx)
 	}
-	fmt.Fprintln(out, "\nTo write events of your own, add KEEP=1.")
+	fmt.Fprintln(out, "\nTo open the console and write events of your own, add KEEP=1.")
 	return nil
 }
 
@@ -159,7 +163,7 @@ func (d *demo) stayUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(d.out, invitation, d.binary.Path(), d.cdc.ConfigPath(), strings.Join(client, " "), d.broker, d.cdc.Addr())
+	fmt.Fprintf(d.out, invitation, d.cdc.Addr(), d.binary.Path(), d.cdc.ConfigPath(), strings.Join(client, " "), d.broker)
 	<-ctx.Done()
 	return nil
 }

@@ -1,12 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/cdc/cdc/internal/problem"
-	"github.com/cdc/cdc/sink/kafka"
 )
 
 // check reports what is wrong with c, and puts what is right into one spelling.
@@ -15,6 +16,13 @@ func (c *Config) check(at *place) {
 		at.key("http").key("listen").fail(problem.New("listen cannot be %s", quote(c.HTTP.Listen)).
 			WithFix(`write HOST:PORT, such as 127.0.0.1:8420, or ":8420" for every interface`))
 	}
+	checkSecret(at.key("http"), "token", c.HTTP.Token, &c.HTTP.TokenFile)
+	for key, name := range map[string]string{"cluster": c.Cluster, "instance": cmp.Or(c.Instance, "unset")} {
+		if len(name) > 200 || !memberName.MatchString(name) {
+			at.key(key).fail(problem.New("%s cannot be %s", key, quote(name)).WithFix("use at most 200 letters, digits, dots, - and _"))
+		}
+	}
+	c.Tracing.check(at.key("tracing").key("endpoint"))
 	checkKafka(at.key("sink").key("kafka"), &c.Sink.Kafka)
 	c.Schemas.check(at.key("schemas"))
 
@@ -36,30 +44,17 @@ func (c *Config) check(at *place) {
 	}
 }
 
-func checkKafka(at *place, o *kafka.Options) {
-	brokers := at.key("brokers")
-	var all []string
-	for i, entry := range o.Brokers {
-		addresses := splitList(entry)
-		for _, address := range addresses {
-			if portOf(address) < 1 || strings.HasPrefix(address, ":") {
-				brokers.index(i).fail(problem.New("the broker %s is not HOST:PORT", quote(address)).
-					WithFix("write a host and a port, without a scheme, such as localhost:9092"))
-			}
-		}
-		if len(addresses) == 0 {
-			brokers.index(i).fail(problem.New("a broker is empty").WithFix("write a host and a port, such as localhost:9092"))
-		}
-		all = append(all, addresses...)
-	}
-	if len(o.Brokers) == 0 {
-		brokers.fail(problem.New("there are no brokers").WithFix("write `sink: {kafka: {brokers: [localhost:9092]}}`"))
-	}
-	o.Brokers = all
+var memberName = regexp.MustCompile(`^[\w.-]+$`)
 
-	choose(at.key("delivery"), &o.Delivery, kafka.ExactlyOnce, kafka.AtLeastOnce)
-	if o.Topics.Partitions < 1 {
-		at.key("topics").key("partitions").fail(problem.New("partitions cannot be %d", o.Topics.Partitions).WithFix("write 1 or more"))
+// check adds the path for traces to a collector's bare address.
+func (t *Tracing) check(at *place) {
+	if t.Endpoint == "" {
+		return
+	}
+	if !isWebURL(t.Endpoint) {
+		at.fail(problem.New("the endpoint is not a URL, or has a password in it").WithFix("write the address of a collector's OTLP/HTTP, such as http://localhost:4318"))
+	} else if t.Endpoint = strings.TrimSuffix(t.Endpoint, "/"); strings.Count(t.Endpoint, "/") == 2 {
+		t.Endpoint += "/v1/traces"
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"reflect"
 
+	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/textfile"
 	"github.com/cdc/cdc/sink/kafka"
@@ -17,15 +18,18 @@ import (
 
 // Config is the whole file.
 type Config struct {
-	HTTP    HTTP     `yaml:"http"`
-	Sink    Sink     `yaml:"sink"`
-	Schemas Schemas  `yaml:"schemas"`
-	Sources []Source `yaml:"sources"`
+	Cluster  string          `yaml:"cluster"`
+	Instance string          `yaml:"instance"` // may be empty
+	HTTP     console.Options `yaml:"http"`
+	Tracing  Tracing         `yaml:"tracing"`
+	Sink     Sink            `yaml:"sink"`
+	Schemas  Schemas         `yaml:"schemas"`
+	Sources  []Source        `yaml:"sources"`
 }
 
-// HTTP is where the service answers about its health.
-type HTTP struct {
-	Listen string `yaml:"listen"`
+// Tracing says where spans go, if anywhere.
+type Tracing struct {
+	Endpoint string `yaml:"endpoint"`
 }
 
 // Sink is where records go.
@@ -35,7 +39,13 @@ type Sink struct {
 
 // Load reads the file at path, and the environment variables and password
 // files that it names. Its error joins one *problem.Problem for each fault.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return read(path, false) }
+
+// LoadCluster reads only what it takes to ask about a cluster: its name, its sink, and
+// the names of any sources. So it works on a machine that lacks the databases' secrets.
+func LoadCluster(path string) (*Config, error) { return read(path, true) }
+
+func read(path string, onlyCluster bool) (*Config, error) {
 	text, err := textfile.Read(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -43,7 +53,7 @@ func Load(path string) (*Config, error) {
 	case err != nil:
 		return nil, problem.New("%s: cannot read the configuration: %v", path, err).WithFix("name a readable YAML file with -c")
 	}
-	return parse(path, text)
+	return parse(path, text, onlyCluster)
 }
 
 const smallest = `this is a whole configuration:
@@ -56,15 +66,20 @@ sources:
     tables:
       - name: domain_event`
 
-func parse(path, text string) (*Config, error) {
+func parse(path, text string, onlyCluster bool) (*Config, error) {
 	r := newReport(path)
 	root := parseYAML(text, r)
 	if root == nil {
 		return nil, r.err()
 	}
-	c := &Config{HTTP: HTTP{Listen: "127.0.0.1:8420"}, Sink: Sink{Kafka: kafka.DefaultOptions()}}
-	decode(r.root(), root, reflect.ValueOf(c).Elem())
-	c.check(r.root())
+	c := &Config{Cluster: "cdc", HTTP: console.Options{Listen: "127.0.0.1:8420"}, Sink: Sink{Kafka: kafka.DefaultOptions()}}
+	if onlyCluster {
+		decode(r.root(), only(root, "cluster", "sink", "sources"), reflect.ValueOf(c).Elem())
+		checkKafka(r.root().key("sink").key("kafka"), &c.Sink.Kafka)
+	} else {
+		decode(r.root(), root, reflect.ValueOf(c).Elem())
+		c.check(r.root())
+	}
 	if err := r.err(); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/cdc/cdc/internal/console"
+	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/internal/textfile"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/transform"
@@ -32,7 +34,7 @@ func baseWith(old, replacement string) string { return strings.Replace(base, old
 
 func withURL(url string) string { return baseWith("postgres://cdc@db/shop", url) }
 
-var revealed = cmp.Transformer("Reveal", Secret.Reveal)
+var revealed = cmp.Transformer("Reveal", secret.Text.Reveal)
 
 func write(t *testing.T, dir, name, text string) string {
 	t.Helper()
@@ -61,12 +63,12 @@ func wantSame(t *testing.T, got, want any) {
 
 func TestDefaults(t *testing.T) {
 	wantSame(t, load(t, base), &Config{
-		HTTP: HTTP{Listen: "127.0.0.1:8420"},
+		Cluster: "cdc", HTTP: console.Options{Listen: "127.0.0.1:8420"},
 		Sink: Sink{kafka.Options{
 			Brokers: []string{"localhost:9092"}, Delivery: kafka.ExactlyOnce, Topics: kafka.TopicOptions{Create: true, Partitions: 6},
 		}},
 		Sources: []Source{{
-			Name: "shop", URL: URL{NewSecret("postgres://cdc@db/shop")}, Mode: Log, PollInterval: 100 * time.Millisecond,
+			Name: "shop", URL: URL{secret.New("postgres://cdc@db/shop")}, Mode: Log, PollInterval: 100 * time.Millisecond,
 			Tables: []Table{{Name: "outbox", AfterPublish: "keep"}},
 		}},
 	})
@@ -125,16 +127,16 @@ sources:
 	merged := opts
 	merged.Topic, merged.OnInvalid = "y", "stop"
 	wantSame(t, c, &Config{
-		HTTP: HTTP{Listen: ":9000"},
+		Cluster: "cdc", HTTP: console.Options{Listen: ":9000"},
 		Sink: Sink{kafka.Options{
 			Brokers: []string{"a:1", "[::1]:2", "c:3"}, Delivery: kafka.AtLeastOnce, Topics: kafka.TopicOptions{Partitions: 12},
 		}},
 		Sources: []Source{{
-			Name: "1", URL: URL{NewSecret("postgresql://cdc@db/shop")}, Password: NewSecret("007"), Start: "now",
+			Name: "1", URL: URL{secret.New("postgresql://cdc@db/shop")}, Password: secret.New("007"), Start: "now",
 			Publication: "Events", Slot: "events", Mode: Log, PollInterval: 100 * time.Millisecond,
 			Tables: []Table{{Name: "app.outbox", Options: opts, AfterPublish: "keep"}, {Messages: "outbox", Options: messages, AfterPublish: "keep"}},
 		}, {
-			Name: "legacy", URL: URL{NewSecret("mysql://cdc@db:3306/shop")}, Mode: Poll, PollInterval: 1500 * time.Millisecond, OnInvalid: "stop",
+			Name: "legacy", URL: URL{secret.New("mysql://cdc@db:3306/shop")}, Mode: Poll, PollInterval: 1500 * time.Millisecond, OnInvalid: "stop",
 			Tables: []Table{{Name: "second", Options: merged, AfterPublish: "mark", Retain: 36 * time.Hour, Layouts: map[string][]string{"binlog.000002:157": {"id", "2"}}}},
 		}},
 	})
@@ -211,11 +213,12 @@ func TestPasswordFile(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantSame(t, c.Sources[0].Password.Reveal(), tt.want)
+			got, _ := c.Sources[0].Password.Or(c.Sources[0].PasswordFile)
+			wantSame(t, got, tt.want)
 		}
 		write(t, dir, "db.txt", "\n")
 		_, err := Load(path)
-		wantProblems(t, err, path+":9: the password file")
+		wantProblems(t, err, path+":9: the file "+filepath.Join(dir, "db.txt")+" is empty")
 	}
 }
 
@@ -236,4 +239,12 @@ func TestSuggestedConfigurationLoads(t *testing.T) {
 	t.Setenv("DB_PASSWORD", "x")
 	_, text, _ := strings.Cut(smallest, "\n")
 	wantSame(t, load(t, text).Sources[0].Name, "order-service")
+}
+
+func TestTheClusterNeedsNoOtherSecret(t *testing.T) {
+	c, err := LoadCluster(write(t, t.TempDir(), "cdc.yaml", base+"    password: ${UNSET}\ncluster: east\nhttp: {token_file: missing}\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantSame(t, []string{c.Cluster, c.Sink.Kafka.Brokers[0], c.Sources[0].Name}, []string{"east", "localhost:9092", "shop"})
 }

@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/secret"
+	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/transform"
 )
 
@@ -18,12 +20,17 @@ import (
 // takes a scalar as the text that was typed: the field decides what it means.
 func decode(at *place, n *yaml.Node, v reflect.Value) {
 	switch target := v.Addr().Interface().(type) {
-	case *Secret:
+	case *secret.Text:
 		*target = decodeSecret(at, n, verbatim)
 		return
 	case *URL:
-		target.Secret = decodeSecret(at, n, escapeInURL)
+		target.Text = decodeSecret(at, n, escapeInURL)
 		return
+	case *kafka.TLSOptions:
+		if kindOf(n) == scalar { // as in `tls: true`
+			decodeScalar(at, expand(at, n.Value, verbatim), reflect.ValueOf(&target.Enabled).Elem())
+			return
+		}
 	case *transform.Headers:
 		*target = decodeHeaders(at, n)
 		return
@@ -59,13 +66,13 @@ func expect(at *place, n *yaml.Node, kind nodeKind) bool {
 	return false
 }
 
-func decodeSecret(at *place, n *yaml.Node, escape escaper) Secret {
+func decodeSecret(at *place, n *yaml.Node, escape escaper) secret.Text {
 	if kindOf(n) == null { // as `password: #1` is
 		at.fail(problem.New("%s has no value", at.name).WithFix("give it one or remove the line, and " + quoteIt))
 	} else if expect(at, n, scalar) {
-		return NewSecret(expand(at, n.Value, escape))
+		return secret.New(expand(at, n.Value, escape))
 	}
-	return Secret{}
+	return secret.Text{}
 }
 
 func decodeScalar(at *place, text string, v reflect.Value) {

@@ -39,3 +39,26 @@ func entries(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 		}
 	}
 }
+
+// only returns a mapping with just some of its keys, and of each list's entries just the name.
+func only(n *yaml.Node, keys ...string) *yaml.Node {
+	kept := *n
+	kept.Content = nil
+	switch kindOf(n) {
+	case list:
+		for _, entry := range n.Content {
+			kept.Content = append(kept.Content, only(entry, "name"))
+		}
+	case mapping:
+		for key, value := range entries(n) {
+			if kindOf(value) == list {
+				value = only(value)
+			}
+			if slices.Contains(keys, key.Value) {
+				kept.Content = append(kept.Content, key, value)
+			}
+		}
+	case null, scalar:
+	}
+	return &kept
+}

@@ -33,6 +33,11 @@ func TestProblems(t *testing.T) {
 	second := "  - {name: %s, url: 'mysql://u@h/d', tables: [{name: t%s}]%s}\n"
 	for _, tt := range []struct{ text, want string }{
 		{"# nothing\n", "1: the file is empty"},
+		{base + "cluster: a b\n", "9: cluster cannot be"},
+		{base + "tracing: {endpoint: 'localhost:4318'}\n", "9: the endpoint is not a URL"},
+		{withKafka("tls: {ca_file: missing.pem}"), "4: ca_file"},
+		{withKafka("sasl: {mechanism: PLAIN, username: cdc}"), "4: sasl lacks a username or a password"},
+		{withKafka("sasl: {mechanism: oauthbearer}"), "4: OAUTHBEARER needs one source of tokens"},
 		{"- a\n", "1: the file takes keys with values, not a list"},
 		{base + "---\nhttp:\n", "10: a second YAML document"},
 		{base + "\tstart: now\n", "9: this line is indented with a tab"},
@@ -98,7 +103,7 @@ func TestProblems(t *testing.T) {
 		{base + "    slot: My-Slot\n", "9: a slot's name cannot be"},
 		{base + fmt.Sprintf(second, "b", "", ", slot: s"), "9: slot is only for a postgres:// source"},
 		{base + fmt.Sprintf(second, "b", "", ", publication: p"), "9: publication is only for a postgres:// source"},
-		{base + "    password_file: none\n", "9: cannot read password_file"},
+		{base + "    password_file: none\n", "9: cannot read a secret"},
 
 		{baseWith("      - name: outbox\n", ""), "7: the source has no tables"},
 		{base + "      - topic: a\n", "9: the table has no name"},
@@ -140,7 +145,7 @@ func TestProblems(t *testing.T) {
 		{withBrokers("u:hunter2@a:1"), "the broker (not shown)"},
 	} {
 		t.Run(tt.want, func(t *testing.T) {
-			_, err := parse("cdc.yaml", tt.text)
+			_, err := parse("cdc.yaml", tt.text, false)
 			wantProblems(t, err, tt.want)
 		})
 	}
@@ -148,7 +153,7 @@ func TestProblems(t *testing.T) {
 
 func TestUnquotedPasswordIsRefusedUnseen(t *testing.T) {
 	for _, start := range []string{"@", "*", "&", "!", "!!", "|", ">", "`", "[", "{", "'", `"\`, "- ", "a: ", "${"} {
-		_, err := parse("cdc.yaml", base+"    password: "+start+"hunter2\n")
+		_, err := parse("cdc.yaml", base+"    password: "+start+"hunter2\n", false)
 		wantProblems(t, err, "cdc.yaml:9: ")
 	}
 }
@@ -164,7 +169,7 @@ sink:
   kafka:
     brokers: [a]
     topics: {partitions: many}
-`)
+`, false)
 	wantProblems(t, err, "cdc.yaml:2: a source's name", "cdc.yaml:3: url needs NO_URL", `cdc.yaml:5: unknown key "topik"`,
 		"cdc.yaml:9: the broker", "cdc.yaml:10: partitions")
 }
@@ -175,7 +180,7 @@ func TestAliasesCannotBlowUp(t *testing.T) {
 	for i := range 100 {
 		fmt.Fprintf(&text, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	_, err := parse("cdc.yaml", text.String())
+	_, err := parse("cdc.yaml", text.String(), false)
 	wantProblems(t, err, "the aliases stand for more than 4 MiB")
 }
 
@@ -188,7 +193,7 @@ func FuzzParse(f *testing.F) {
 		if strings.Contains(text, "password_file") {
 			return // it would read whatever file the input names
 		}
-		c, err := parse("cdc.yaml", text)
+		c, err := parse("cdc.yaml", text, false)
 		for _, p := range problem.List(err) {
 			if !located.MatchString(p.Cause) || p.Fix == "" {
 				t.Errorf("%v lacks its line or its fix", p)

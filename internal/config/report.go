@@ -67,10 +67,15 @@ func (p *place) index(i int) *place {
 
 // resolve returns a path that starts at the configuration file's folder, unless it is absolute.
 func (p *place) resolve(path string) string {
-	if filepath.IsAbs(path) {
+	if path == "" || filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(p.report.file), path)
+}
+
+func (p *place) isSet() bool {
+	_, found := p.report.lines[p.path]
+	return found
 }
 
 func (p *place) foundAt(line int) { p.report.lines[p.path] = line }

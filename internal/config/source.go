@@ -11,7 +11,7 @@ import (
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
-	"github.com/cdc/cdc/internal/textfile"
+	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/source"
 	"github.com/cdc/cdc/transform"
 )
@@ -20,9 +20,9 @@ import (
 type Source struct {
 	Name string `yaml:"name"`
 	URL  URL    `yaml:"url"`
-	// Password comes from password or password_file. It is empty when the URL has it.
-	Password     Secret `yaml:"password"`
-	PasswordFile string `yaml:"password_file"`
+	// These are empty when the URL has the password.
+	Password     secret.Text `yaml:"password"`
+	PasswordFile string      `yaml:"password_file"`
 
 	Mode         Mode          `yaml:"mode"`
 	PollInterval time.Duration `yaml:"poll_interval"`
@@ -112,43 +112,20 @@ func (s *Source) onlyFor(driver Driver, at *place, isSet bool) {
 	}
 }
 
-// checkAccess checks the URL, and reads the password from its file.
 func (s *Source) checkAccess(at *place) {
 	normal, hasPassword, bad := parseURL(strings.TrimSpace(s.URL.Reveal()))
 	if bad != nil {
 		at.key("url").fail(bad)
 	} else {
-		s.URL.Secret = NewSecret(normal)
+		s.URL.Text = secret.New(normal)
 	}
 
-	twice := problem.New("the password is given twice").WithFix("keep one of the password in the url, password and password_file")
-	if s.Password.Reveal() != "" {
-		if hasPassword {
-			at.key("password").fail(twice)
-		}
-		hasPassword = true
+	if !hasPassword {
+		checkSecret(at, "password", s.Password, &s.PasswordFile)
+	} else if s.PasswordFile != "" || s.Password.Reveal() != "" {
+		key := map[bool]string{true: "password", false: "password_file"}[s.PasswordFile == ""]
+		at.key(key).fail(problem.New("the password is given twice").WithFix("keep one of the password in the url, password and password_file"))
 	}
-	switch {
-	case s.PasswordFile == "":
-	case hasPassword:
-		at.key("password_file").fail(twice)
-	default:
-		s.readPassword(at.key("password_file"))
-	}
-}
-
-func (s *Source) readPassword(at *place) {
-	s.PasswordFile = at.resolve(s.PasswordFile)
-	text, err := textfile.Read(s.PasswordFile)
-	password := strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
-	switch {
-	case err != nil:
-		at.fail(problem.New("cannot read password_file: %v", err).
-			WithFix("name a readable file; a relative path starts at the configuration file's folder"))
-	case password == "":
-		at.fail(problem.New("the password file %s is empty", s.PasswordFile).WithFix("write the password into it"))
-	}
-	s.Password = NewSecret(password)
 }
 
 func (s *Source) checkTables(at *place) {

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/secret"
 )
 
 // A URL is a database's address, which may hold a password. After Load its
 // scheme is in lower case, and its user and password are percent-encoded.
-type URL struct{ Secret }
+type URL struct{ secret.Text }
 
 // A Driver is a kind of database.
 type Driver string
@@ -38,9 +39,9 @@ func NewSource(rawURL, password string) (Source, error) {
 	if bad != nil {
 		return Source{}, bad
 	}
-	s := Source{URL: URL{NewSecret(normal)}}
+	s := Source{URL: URL{secret.New(normal)}}
 	if !hasPassword {
-		s.Password = NewSecret(password)
+		s.Password = secret.New(password)
 	}
 	return s, nil
 }

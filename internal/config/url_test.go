@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/cdc/cdc/internal/secret"
 )
 
 func TestURL(t *testing.T) {
@@ -40,7 +42,7 @@ func FuzzPasswordInURL(f *testing.F) {
 			return // no password, or none that the environment can hold
 		}
 		t.Setenv("PASSWORD", password)
-		c, err := parse("cdc.yaml", withURL("postgres://cdc:${PASSWORD}@127.0.0.1:5432/shop?sslmode=disable"))
+		c, err := parse("cdc.yaml", withURL("postgres://cdc:${PASSWORD}@127.0.0.1:5432/shop?sslmode=disable"), false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,7 +60,7 @@ func FuzzPasswordInURL(f *testing.F) {
 }
 
 func TestSecretsAreNotPrinted(t *testing.T) {
-	s := Source{Name: "shop", URL: URL{NewSecret("mysql://u:hunter2@h/d")}, Password: NewSecret("hunter2")}
+	s := Source{Name: "shop", URL: URL{secret.New("mysql://u:hunter2@h/d")}, Password: secret.New("hunter2")}
 	var out bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
 		fmt.Fprintf(&out, verb, s)

@@ -127,8 +127,12 @@ func TestTablesThatCannotBeCleanedUp(t *testing.T) {
 	s.createTable("keyless", "(id TEXT, type TEXT, payload JSON)")
 	s.createTable("flagged", "(id TEXT PRIMARY KEY, type TEXT, payload JSON, published_at BOOL)")
 	s.exec(s.fill("ALTER TABLE domain_event OWNER TO CURRENT_USER; GRANT SELECT ON domain_event TO ~", 0))
-	s.source, s.tables = ", mode: poll", "{name: keyless}, {name: flagged, retain: 1h}, {name: domain_event}"
-	contains(t, s.command(1, "check"), "keyless has no primary key", "no published_at column", "only a flag", `GRANT SELECT, UPDATE ON "public"."domain_event"`)
+	s.createTable("stamped", "(id TEXT PRIMARY KEY, type TEXT, payload JSON, published_at TIMESTAMPTZ DEFAULT now())")
+	s.createTable("parent", "(id TEXT PRIMARY KEY, type TEXT, payload JSON)")
+	s.createTable("child", "() INHERITS (parent)")
+	s.source = ", mode: poll"
+	s.tables = "{name: keyless}, {name: flagged, retain: 1h}, {name: domain_event}, {name: stamped, after_publish: delete}, {name: parent, after_publish: delete}"
+	contains(t, s.command(1, "check"), "stamped is NOT NULL or has a default", "child inherits from", "keyless has no primary key", "no published_at column", "only a flag", `GRANT SELECT, UPDATE ON "public"."domain_event"`)
 }
 
 // polling makes the scenario one whose log is out of reach.
@@ -158,6 +162,9 @@ func TestPollingSkipsNoLateCommit(t *testing.T) {
 		equal(s.T, "the dead letters", len(s.deadLetters()), 1)
 		s.awaitValue(unmarkedRows, "0")
 		contains(s.T, s.command(0, "checkpoint", "show"), "poll")
+
+		s.exec(`ALTER TABLE domain_event ADD note TEXT; INSERT INTO domain_event (payload, note) VALUES ('{}', 'whole')`)
+		equal(s.T, "a column that came while it polled", string(s.deadLetters()[1].Row[5].Bytes()), "whole")
 	})
 }
 
@@ -170,6 +177,12 @@ func TestPollingRepeatsNothingAfterACrash(t *testing.T) {
 		s.wantStop("refuses what after_publish asks: not now")
 		s.take(s.topic(), 10)
 		heal()
+		polled := s.source
+		s.source = ""
+		s.exec(s.fill("<ALTER ROLE ~ REPLICATION|GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ~>", 0))
+		contains(s.T, s.command(1, "check"), "has yet to mark or delete")
+		s.source = polled
+		s.exec("ALTER TABLE domain_event ADD note VARCHAR(9) DEFAULT 'migrated'")
 		// One of the keys comes to stand for a new event.
 		s.exec(`DELETE FROM domain_event WHERE id = 3; INSERT INTO domain_event (id, event_type, payload) VALUES (3, 't', '{"n": 11}')`)
 		s.start()
@@ -194,9 +207,13 @@ func TestPollingStopsWhenAMarkDoesNotHold(t *testing.T) {
 	s.polling()
 	s.exec("CREATE TRIGGER undo_it BEFORE UPDATE ON domain_event FOR EACH ROW SET NEW.published_at = NULL")
 	s.insert(1, 1)
-	s.launch()
-	s.wantStop("still unpublished after cdc has marked it")
-	s.take(s.topic(), 1)
+	for range 2 {
+		s.launch()
+		s.wantStop("still unpublished after cdc has marked it")
+	}
+	s.exec("DROP TRIGGER undo_it")
+	s.start()
+	s.wantPublished(span(1, 1))
 }
 
 func TestChangingTheMode(t *testing.T) {

@@ -242,7 +242,7 @@ func TestResetToAPositionKeepsAnUnfinishedBackfill(t *testing.T) {
 	})
 }
 
-func TestSecondCopyTakesOverAndTheFirstStandsBy(t *testing.T) {
+func TestAnotherClusterTakesOverAndTheFirstStandsBy(t *testing.T) {
 	onBoth(t, func(s *scenario) {
 		s.start()
 		second := s.newCDC()

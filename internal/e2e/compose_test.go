@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"cmp"
+	"crypto/rand"
 	"debug/buildinfo"
 	"encoding/json"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,6 +55,8 @@ mysql-shop.events A-19 order.created
 postgres-shop.events A-17 order.created
 postgres-shop.events A-17 order.paid
 postgres-shop.events A-19 order.created`)
+		status := (&scenario{T: t}).api(cdc, "status", "console-secret")
+		equal(t, "the console's answer to the documented token", status, http.StatusOK)
 		check(t, cdc.Stop(t.Context()))
 	}
 	if log := cdc.Log(); strings.Contains(log, `"at risk"`) || strings.Contains(log, `"level":"error"`) {
@@ -162,9 +166,9 @@ func (c composeService) initialize(t *testing.T, server databaseServer, database
 func (c composeService) newCDC(t *testing.T, native *strings.Replacer) *testenv.CDC {
 	t.Helper()
 	config := c.mounted(t, "/etc/cdc/cdc.yaml")[0]
-	const listen = "http:\n  listen: \":8420\""
+	const listen = `":8420"`
 	contains(t, config, listen)
-	cdc, err := sharedBinary(t).New(native.Replace(strings.Replace(config, listen, "", 1)))
+	cdc, err := sharedBinary(t).New(native.Replace(strings.Replace(config, listen, testenv.Listen, 1)) + "cluster: " + strings.ToLower(rand.Text()))
 	check(t, err)
 	t.Cleanup(func() { check(t, cdc.Close()) })
 	for name, value := range c.Environment {

@@ -110,11 +110,11 @@ func (s *scenario) compareWithDebezium(worker *testenv.Debezium, settings map[st
 
 	var spelled []string
 	for _, r := range s.take(s.name+".Order", 2*rows) {
-		text := fmt.Sprintf("partition %d key %q value %q (null: %t)", r.Partition, r.Key, r.Value, r.Value == nil)
+		text := fmt.Appendf(nil, "partition %d key %q value %q (null: %t)", r.Partition, r.Key, r.Value, r.Value == nil)
 		for _, h := range r.Headers {
-			text += fmt.Sprintf(" %s=%q (null: %t)", h.Key, h.Value, h.Value == nil)
+			text = fmt.Appendf(text, " %s=%q (null: %t)", h.Key, h.Value, h.Value == nil)
 		}
-		spelled = append(spelled, text)
+		spelled = append(spelled, string(text))
 	}
 	slices.Sort(spelled)
 	if len(slices.Compact(slices.Clone(spelled))) != rows {

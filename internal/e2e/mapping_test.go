@@ -222,6 +222,27 @@ func TestShardsComeAndGo(t *testing.T) {
 		})
 		s.wantPublished(span(1, 8))
 		equal(s.T, "the first shard is remembered", strings.Contains(s.command(0, "checkpoint", "show", "--json"), "task_0"), false)
+
+		s.stop() // and a key moves on to the next shard while its last events are still in the log
+		create("task_3")
+		s.exec(s.insertSQL("task_2", 9, 10) + ";" + s.insertSQL("new_task_3", 11, 12))
+		reveal("task_3")
+		s.start()
+		s.awaitLog("read the rows already in the table")
+		s.wantPublished(span(1, 12))
+	})
+}
+
+func TestTheOnlyShardIsReplaced(t *testing.T) {
+	onEach(t, func(s *scenario) {
+		s.createOutbox("task_1")
+		s.tables = `{name: "task_*", columns: {key: "'k'"}}`
+		s.start()
+		s.stop()
+		s.createOutbox("task_2")
+		s.exec(s.insertSQL("task_1", 1, 2) + "; DROP TABLE task_1; " + s.insertSQL("task_2", 3, 4))
+		s.start()
+		equal(s.T, "the events", spans(numbers(s.take(s.topic(), 4))), "1-4")
 	})
 }
 

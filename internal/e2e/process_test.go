@@ -11,9 +11,11 @@ import (
 )
 
 // newCDC returns another instance with the scenario's configuration as it is now.
-func (s *scenario) newCDC() *testenv.CDC {
+func (s *scenario) newCDC() *testenv.CDC { return s.instanceOf(sharedBinary(s.T)) }
+
+func (s *scenario) instanceOf(binary *testenv.Binary) *testenv.CDC {
 	s.Helper()
-	cdc, err := sharedBinary(s.T).New(s.config())
+	cdc, err := binary.New(s.config())
 	check(s.T, err)
 	s.Cleanup(func() {
 		cdc.Kill()
@@ -27,9 +29,12 @@ func (s *scenario) newCDC() *testenv.CDC {
 	return cdc
 }
 
-// patient returns a context for one wait. It is generous, as many tests run at once.
+// patience is generous, as many tests run at once.
+const patience = 2 * time.Minute
+
+// patient returns a context for one wait.
 func (s *scenario) patient() context.Context {
-	limit := 2 * time.Minute
+	limit := patience
 	if deadline, ok := s.Deadline(); ok { // fail with cdc's log, before go test panics without it
 		limit = min(limit, time.Until(deadline)-5*time.Second)
 	}

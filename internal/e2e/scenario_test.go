@@ -36,6 +36,7 @@ type scenario struct {
 
 	// These go into the configuration at each start and each command.
 	address  string   // of the database
+	query    string   // of its URL, from the ? on
 	brokers  []string // kafka's by default
 	sink     string   // more members of sink.kafka, each after a comma
 	source   string   // more members of the source, each after a comma
@@ -203,5 +204,5 @@ func (s *scenario) config() string {
 }
 
 func (s *scenario) url() string {
-	return fmt.Sprintf("%s://%s:%s@%s/%[2]s", s.pick("postgres", "mysql"), s.name, password, s.address)
+	return fmt.Sprintf("%s://%s:%s@%s/%[2]s%[5]s", s.pick("postgres", "mysql"), s.name, password, s.address, s.query)
 }

@@ -9,10 +9,11 @@ import (
 func TestFaults(t *testing.T) {
 	r := plan{
 		layouts: []layout{
-			{exactlyOnce, []engine{postgres}},
-			{atLeastOnce, []engine{postgres, mysqlGTID}},
-			{exactlyOnce, []engine{mysql, mysqlGTID}},
-			{exactlyOnce, []engine{postgres, mysql}},
+			{1, exactlyOnce, []engine{postgres}},
+			{1, atLeastOnce, []engine{postgres, mysqlGTID}},
+			{1, exactlyOnce, []engine{mysql, mysqlGTID}},
+			{1, exactlyOnce, []engine{postgres, mysql}},
+			{3, exactlyOnce, []engine{postgres, postgres, mysql}},
 		},
 		perSecond: 7000,
 		calm:      2,
@@ -31,6 +32,9 @@ func TestFaults(t *testing.T) {
 
 // eachOnce has two neighbouring processes share the faults between them, to save time.
 func eachOnce(index int, l lane, random *rand.Rand) iter.Seq[fault] {
+	if l.process != nil && len(l.process.peers) > 0 {
+		return shuffled(l.process.clusterFaults(), random)
+	}
 	var share []fault
 	for i, f := range l.faults {
 		if l.process == nil || i%2 == index%2 {

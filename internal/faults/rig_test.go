@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,10 +32,11 @@ var engines = []engine{postgres, mysql, mysqlGTID}
 
 const exactlyOnce, atLeastOnce = "exactly-once", "at-least-once"
 
-// A layout is one cdc process, with a source on each of some engines.
+// A layout is one cdc process, or a cluster of some, with a source on each of some engines.
 type layout struct {
-	delivery string
-	engines  []engine
+	instances int
+	delivery  string
+	engines   []engine
 }
 
 // A database is a testenv.Postgres or a testenv.MySQL.
@@ -71,12 +73,16 @@ type source struct {
 	committed, uncommitted *audit
 }
 
-// A process is a running cdc, and a spare with the same configuration.
+// A process is a running cdc, and a spare with the same configuration. If it has peers, they
+// are all one cluster. Otherwise the two are strangers, which only the sink's fence keeps apart.
 type process struct {
 	name          string
 	sources       []*source
 	active, spare *testenv.CDC
+	peers         []*testenv.CDC
 }
+
+func (p *process) running() []*testenv.CDC { return append(slices.Clone(p.peers), p.active) }
 
 // newRig returns once every source is ready.
 func newRig(t *testing.T, layouts []layout) *rig {
@@ -87,8 +93,9 @@ func newRig(t *testing.T, layouts []layout) *rig {
 	}
 	var starting errgroup.Group
 	for _, l := range layouts {
-		p := r.addProcess(t, l)
-		starting.Go(func() error { return p.active.Start(t.Context()) })
+		for _, instance := range r.addProcess(t, l).running() {
+			starting.Go(func() error { return instance.Start(t.Context()) })
+		}
 	}
 	check(t, starting.Wait())
 
@@ -134,12 +141,17 @@ func (r *rig) addProcess(t *testing.T, l layout) *process {
 		config = fmt.Appendf(config, "  - {name: %s, url: %q, tables: [{name: outbox}]}\n", s.name, s.url)
 		p.sources = append(p.sources, s)
 	}
-	for _, instance := range []**testenv.CDC{&p.active, &p.spare} {
-		var err error
-		*instance, err = r.binary.New(string(config))
-		check(t, err)
-		closeAtEnd(t, *instance)
+	if l.instances > 1 {
+		config = fmt.Appendf(config, "cluster: %s\n", p.sources[0].name)
 	}
+	all := make([]*testenv.CDC, l.instances+1)
+	for i := range all {
+		var err error
+		all[i], err = r.binary.New(string(config))
+		check(t, err)
+		closeAtEnd(t, all[i])
+	}
+	p.active, p.spare, p.peers = all[0], all[1], all[2:]
 	r.processes = append(r.processes, p)
 	return p
 }
@@ -201,12 +213,14 @@ func (s *source) backlog() int64 {
 
 // health fails if the process has exited by itself, or one of its sources has ever stopped.
 func (p *process) health() error {
-	if !p.active.Running() {
-		return errors.New("cdc exited by itself")
-	}
-	for line := range strings.Lines(p.active.Log() + p.spare.Log()) {
-		if strings.Contains(line, "source stopped") {
-			return errors.New(line)
+	for _, instance := range append(p.running(), p.spare) {
+		if instance != p.spare && !instance.Running() {
+			return errors.New("cdc exited by itself")
+		}
+		for line := range strings.Lines(instance.Log()) {
+			if strings.Contains(line, "source stopped") {
+				return errors.New(line)
+			}
 		}
 	}
 	return nil

@@ -145,7 +145,9 @@ func (r *run) drain(ctx context.Context) {
 	r.t.Logf("the wait for the last events took %v", time.Since(began).Round(time.Millisecond))
 	for _, p := range r.processes {
 		fail(p.name, p.health())
-		fail(p.name, terminate(ctx, p.active))
+		for _, instance := range p.running() {
+			fail(p.name, terminate(ctx, instance))
+		}
 	}
 	for _, c := range r.consumers {
 		fail("at the end", c.finish(ctx))

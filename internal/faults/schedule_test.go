@@ -22,7 +22,7 @@ type lane struct {
 // server's faults hold up many sources, so they come less often, by a factor of calm.
 func (r *rig) lanes(calm float64) (lanes []lane) {
 	for _, p := range r.processes {
-		l := lane{name: p.name, faults: p.faults(), sources: p.sources, process: p, rest: 0.25}
+		l := lane{name: p.name, faults: append(p.faults(), p.clusterFaults()...), sources: p.sources, process: p, rest: 0.25}
 		for _, s := range p.sources {
 			l.faults = append(l.faults, r.lostAnswer(s))
 		}
@@ -61,6 +61,7 @@ func (l lane) run(ctx, stop context.Context, faults iter.Seq[fault], random *ran
 			if err := l.process.health(); err != nil {
 				return err
 			}
+			l.process.chooseVictim(random)
 		}
 		began, atWork := time.Now(), l.sentSince(lately(healed))
 		score.note("%s: %s", l.name, f.kind)

@@ -19,14 +19,14 @@ func TestSoak(t *testing.T) {
 	check(t, err)
 	plan{
 		layouts: []layout{
-			{exactlyOnce, []engine{postgres}},
-			{exactlyOnce, []engine{postgres}},
-			{exactlyOnce, []engine{mysql}},
-			{exactlyOnce, []engine{mysqlGTID}},
-			{exactlyOnce, []engine{mysqlGTID}},
-			{exactlyOnce, []engine{postgres, mysql}},
-			{atLeastOnce, []engine{postgres}},
-			{atLeastOnce, []engine{mysql, mysqlGTID}},
+			{1, exactlyOnce, []engine{postgres}},
+			{1, exactlyOnce, []engine{mysql}},
+			{1, exactlyOnce, []engine{mysqlGTID}},
+			{1, exactlyOnce, []engine{postgres, mysql}},
+			{1, atLeastOnce, []engine{postgres}},
+			{1, atLeastOnce, []engine{mysql, mysqlGTID}},
+			{3, exactlyOnce, []engine{postgres, mysql, mysqlGTID}},
+			{3, atLeastOnce, []engine{postgres, mysql}},
 		},
 		perSecond: events / length.Seconds(),
 		calm:      10,

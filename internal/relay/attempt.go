@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,6 +29,10 @@ type attempt struct {
 	cleaner *cleaner
 	chores  []func(context.Context) error // each runs until it fails
 
+	// While new shards wait for the log.
+	postponed bool
+	reached   atomic.Pointer[source.Cursor]
+
 	// The reader's.
 	base       *checkpoint.Checkpoint // replaced, never changed: the writer holds on to it
 	snapshot   source.Snapshot        // of the tables in scanned, for as long as their backfills last
@@ -36,18 +41,17 @@ type attempt struct {
 	rowEnv     transform.Env
 	layouts    map[*source.Table]*layout
 	pollEditor source.Editor
+	undone     []checkpoint.Cleanup // the last round's, if they have turned out not to hold
 
 	// The writer's.
 	stored   []byte
 	last     checkpoint.Checkpoint // what stored says
-	flowed   bool                  // whether it got anywhere, so that its failure is a new one
 	writeErr error
 }
 
 func (a *attempt) run(ctx context.Context) (err error) {
-	if a.plan, err = a.makePlan(ctx); a.plan != nil {
+	if a.plan, err = a.inspect(ctx); a.plan != nil {
 		defer a.plan.db.Close()
-		a.warn(a.plan.catalog.Warnings)
 	}
 	if err != nil {
 		return err
@@ -57,7 +61,12 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.scanned = scan
+	if a.scanned = scan; !a.caughtUp {
+		a.postponeNewShards(peeked)
+	}
+	if err := a.service.cluster.Confirm(ctx); err != nil {
+		return err
+	}
 	if a.session, a.stored, err = a.Store.Claim(ctx, a.Name); err != nil {
 		return err
 	}
@@ -103,19 +112,13 @@ func (a *attempt) openEditors(ctx context.Context) (opened []source.Editor, err 
 		editor := open()
 		a.chores = append(a.chores, func(ctx context.Context) error { return a.prune(ctx, editor) })
 	}
-	if len(a.plan.patterns()) > 0 {
+	a.chores = append(a.chores, a.gaugeOften)
+	if a.postponed {
+		a.chores = append(a.chores, a.catchUp)
+	} else if len(a.plan.patterns()) > 0 {
 		a.chores = append(a.chores, a.watchShards)
 	}
 	return opened, err
-}
-
-func (r *Relay) warn(warnings []*problem.Problem) {
-	if !r.warned {
-		for _, w := range warnings {
-			r.Log.Warn("at risk", fields(w)...)
-		}
-	}
-	r.warned = true
 }
 
 // begin leaves a stored checkpoint that follows the configured tables.
@@ -139,7 +142,7 @@ func (a *attempt) begin(ctx context.Context, peeked checkpoint.Checkpoint) error
 	}
 
 	// Before any query for unmarked rows, which would find these again.
-	if err := a.cleaner.clean(ctx, state.Cleanups, true); err != nil {
+	if err := a.cleaner.finish(ctx, state.Cleanups); err != nil {
 		return err
 	}
 	state.Cleanups = nil
@@ -164,6 +167,7 @@ func (a *attempt) begin(ctx context.Context, peeked checkpoint.Checkpoint) error
 	}
 	state.Patterns = a.plan.patterns()
 	a.base = &state
+	a.update(func() { a.durable = state.Position })
 	return a.commit(ctx, &sink.Batch{}, state)
 }
 
@@ -176,7 +180,7 @@ func (a *attempt) pump(ctx context.Context) error {
 	cleaning, stopCleaning := context.WithCancel(writing)
 	defer stopCleaning()
 
-	a.buffer = newBuffer(a.maxBatch, mark{state: a.base})
+	a.buffer = newBuffer(a.service.batchLimit, mark{state: a.base})
 	a.layouts = map[*source.Table]*layout{}
 	a.rowEnv = a.env(reading, a.plan)
 	a.rowEnv.Topics, a.rowEnv.Pass = topics{writing, a.session}, a.base.Pass
@@ -198,8 +202,9 @@ func (a *attempt) pump(ctx context.Context) error {
 
 	a.cleaner.close()
 	defer time.AfterFunc(time.Second, stopCleaning).Stop() // the next attempt does what is left
-	if cleaner.Wait(); a.writeErr == nil && len(a.last.Cleanups) > 0 && len(a.cleaner.pending()) == 0 {
-		a.last.Cleanups = nil
+	cleaner.Wait()
+	if left := append(a.cleaner.pending(), a.undone...); a.writeErr == nil && !reflect.DeepEqual(left, a.last.Cleanups) && len(left)+len(a.last.Cleanups) > 0 {
+		a.last.Cleanups = left
 		a.writeErr = a.commit(writing, &sink.Batch{}, a.last)
 	}
 	// The reader's complaint counts only if the last commit shows that the source was still ours.
@@ -223,6 +228,9 @@ func (a *attempt) read(ctx context.Context) error {
 			streaming = true
 			a.Log.Info("following the log", zap.Stringer("position", at))
 			a.setState(Streaming)
+		}
+		if a.postponed {
+			defer a.reached.Store(new(at))
 		}
 		return a.put(ctx, row, mark{state: a.base, cursor: at})
 	})

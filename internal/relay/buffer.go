@@ -38,6 +38,7 @@ type load struct {
 	cleanups    []checkpoint.Cleanup
 	deadLetters int
 	oldest      time.Time // when the first row from the log was committed, or the first of a poll was read
+	behind      time.Time // when the last row was, if more are known to be waiting
 }
 
 // weight is about the memory that l takes until it is written.
@@ -78,12 +79,13 @@ type buffer struct {
 	scanned scanCursor // a copy of the last one that was put, as a scan reuses its own
 	// The weight of a full load starts small and follows what the sink manages,
 	// so that a slow link gets batches that it can carry in time.
-	limit, maxLimit int
+	limit    int
+	maxLimit func() int
 }
 
 const minBatch = 256 << 10
 
-func newBuffer(maxBatch int, start mark) *buffer {
+func newBuffer(maxBatch func() int, start mark) *buffer {
 	b := &buffer{wake: make(chan struct{}, 1), filling: &load{after: start}, limit: minBatch, maxLimit: maxBatch}
 	b.room.L = &b.mu
 	return b
@@ -131,6 +133,9 @@ func (b *buffer) flush() {
 func (l *load) add(mapping *transform.Mapping, row *source.Row, at source.Cursor) error {
 	if _, scanned := at.(*scanCursor); l.oldest.IsZero() && !scanned {
 		l.oldest = row.Committed
+	}
+	if l.behind = (time.Time{}); row.Behind {
+		l.behind = row.Committed
 	}
 	dead := len(l.Dead)
 	err := mapping.Append(&l.Batch, row, at)
@@ -189,8 +194,9 @@ func (b *buffer) adapt(weight int, took time.Duration) {
 	if took > 5*time.Second {
 		b.limit = max(b.limit/2, minBatch)
 	} else if weight >= b.limit && took < 2500*time.Millisecond {
-		b.limit = min(b.limit*2, b.maxLimit)
+		b.limit *= 2
 	}
+	b.limit = min(b.limit, b.maxLimit())
 }
 
 // close ends the filling. What is in the buffer can still be taken.

@@ -11,7 +11,7 @@ import (
 
 func TestALoadKeepsItsPlaceWhileTheScanGoesOn(t *testing.T) {
 	state := &checkpoint.Checkpoint{Backfills: []checkpoint.Backfill{{}}}
-	b, at := newBuffer(minBatch, mark{state: state}), &scanCursor{}
+	b, at := newBuffer(nil, mark{state: state}), &scanCursor{}
 	pass := func(values ...[]byte) {
 		if _, err := b.put(nil, nil, mark{state, at.next(&source.Row{Values: values}, []int{0, 1, 2})}); err != nil {
 			t.Fatal(err)

@@ -33,23 +33,23 @@ func (r *Relay) Check(ctx context.Context) Report {
 	report := Report{Source: r.Name, Tables: []TableReport{}, Problems: []*problem.Problem{}, Warnings: []*problem.Problem{}}
 	p, err := r.makePlan(ctx)
 	if p == nil {
-		report.add(err, r.Store.Check(ctx, r.Name, nil))
+		report.Add(err, r.Store.Check(ctx, r.Name, nil))
 		return report
 	}
 	defer p.db.Close()
 	storeErr := r.Store.Check(ctx, r.Name, p.topics())
-	report.add(err, storeErr)
+	report.Add(err, storeErr)
 
 	// Without the checkpoint, judge only what holds wherever the source may be.
 	if storeErr == nil || problem.Lasting(storeErr) {
 		_, _, err := r.survey(ctx, p)
-		report.add(err)
-	} else if report.add(p.checkEditing(ctx)); !p.poll {
-		report.add(p.db.Verify(ctx, p.catalog.Origin))
+		report.Add(err)
+	} else if report.Add(p.checkEditing(ctx)); !p.poll {
+		report.Add(p.db.Verify(ctx, p.catalog.Origin))
 	}
 	if r.Schemas != nil {
 		_, err := r.Schemas.Types(ctx)
-		report.add(err)
+		report.Add(err)
 	}
 
 	report.Server = p.catalog.Server
@@ -67,8 +67,8 @@ func (r *Relay) Check(ctx context.Context) Report {
 	return report
 }
 
-// add lists each problem once, however many checks ran into it.
-func (r *Report) add(errs ...error) {
+// Add lists each problem once, however many checks ran into it.
+func (r *Report) Add(errs ...error) {
 	for _, p := range problem.List(errors.Join(errs...)) {
 		if !slices.ContainsFunc(r.Problems, func(known *problem.Problem) bool { return known.Cause == p.Cause }) {
 			r.Problems = append(r.Problems, p)

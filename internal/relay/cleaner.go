@@ -32,6 +32,7 @@ type cleaner struct {
 
 	mu      sync.Mutex
 	durable []checkpoint.Cleanup
+	done    []checkpoint.Cleanup // kept only for a poll
 	// uncleaned counts these and the rows that are still on their way to the sink.
 	uncleaned int
 	progress  chan struct{} // closed and replaced when uncleaned falls
@@ -87,6 +88,14 @@ func (c *cleaner) pending() []checkpoint.Cleanup {
 	return slices.Clone(c.durable)
 }
 
+// takeDone returns what has been cleaned up since it was last called.
+func (c *cleaner) takeDone() (done []checkpoint.Cleanup) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	done, c.done = c.done, nil
+	return done
+}
+
 // close says that no more rows will be added.
 func (c *cleaner) close() { close(c.wake) }
 
@@ -113,61 +122,105 @@ func sizeOf(cleanups []checkpoint.Cleanup) (size int) {
 // drain cleans all that is durable now.
 func (c *cleaner) drain(ctx context.Context) error {
 	taken := c.pending()
-	if err := c.clean(ctx, taken, false); err != nil {
+	if err := c.clean(ctx, taken); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.plan.poll {
+		c.done = append(c.done, taken...)
+	}
 	c.durable, c.uncleaned = c.durable[len(taken):], c.uncleaned-sizeOf(taken)
 	close(c.progress)
 	c.progress = make(chan struct{})
 	return nil
 }
 
-// clean does what the configuration now asks for some rows. Stored ones are from an earlier attempt.
-func (c *cleaner) clean(ctx context.Context, cleanups []checkpoint.Cleanup, stored bool) error {
+// covers reports whether the configuration, as it is now, has the rows cleaned up as this table's.
+func (t *table) covers(c checkpoint.Cleanup) bool {
+	return c.Table == t.String() && t.cleansUp() && slices.Equal(c.Columns, t.names(t.PrimaryKey))
+}
+
+func (c *cleaner) clean(ctx context.Context, cleanups []checkpoint.Cleanup) error {
 	for _, t := range c.plan.tables {
-		var rows []source.Key
+		var keys []source.Key
 		var transactions []uint32
 		for _, cleanup := range cleanups {
-			if cleanup.Table != t.String() || !t.cleansUp() || !slices.Equal(cleanup.Columns, t.names(t.PrimaryKey)) {
-				continue
+			if t.covers(cleanup) {
+				keys, transactions = append(keys, keysOf(cleanup)...), append(transactions, cleanup.Transactions...)
 			}
-			keys, err := c.keysOf(ctx, t, cleanup, stored)
-			if err != nil {
-				return err
-			}
-			rows, transactions = append(rows, keys...), append(transactions, cleanup.Transactions...)
 		}
-		for keys := range slices.Chunk(rows, rowsAtOnce) {
-			change := t.cleanup(keys)
-			change.Transactions = transactions
-			if err := persist(ctx, c.log, t, func() error { return c.editor.Apply(ctx, change) }); err != nil {
-				return err
-			}
+		if err := c.apply(ctx, t, keys, transactions); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// keysOf leaves out the keys that have come to stand for other rows since they were
-// stored, as after a TRUNCATE or a failover. A poll would never see those rows.
-func (c *cleaner) keysOf(ctx context.Context, t *table, cleanup checkpoint.Cleanup, stored bool) (keys []source.Key, err error) {
+func (c *cleaner) apply(ctx context.Context, t *table, keys []source.Key, transactions []uint32) error {
+	for some := range slices.Chunk(keys, rowsAtOnce) {
+		change := t.cleanup(some)
+		change.Transactions = transactions
+		if err := persist(ctx, c.log, t, func() error { return c.editor.Apply(ctx, change) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keysOf(cleanup checkpoint.Cleanup) (keys []source.Key) {
 	for _, key := range cleanup.Rows() {
 		keys = append(keys, key)
 	}
-	if !stored || len(cleanup.Digests) == 0 {
-		return keys, nil
+	return keys
+}
+
+// finish does what an earlier attempt has left.
+func (c *cleaner) finish(ctx context.Context, stored []checkpoint.Cleanup) error {
+	var logged []checkpoint.Cleanup
+	for _, cleanup := range stored {
+		if t := c.plan.find(cleanup.Table); t == nil || !t.covers(cleanup) || len(cleanup.Digests) == 0 {
+			logged = append(logged, cleanup)
+		} else if err := c.finishPolled(ctx, t, cleanup); err != nil {
+			return err
+		}
 	}
+	return c.clean(ctx, logged)
+}
+
+// finishPolled fails if a poll would still find any of the rows.
+func (c *cleaner) finishPolled(ctx context.Context, t *table, cleanup checkpoint.Cleanup) error {
+	keys, err := c.remaining(ctx, t, cleanup)
+	if err == nil {
+		err = c.apply(ctx, t, keys, nil)
+	}
+	if err == nil {
+		keys, err = c.remaining(ctx, t, cleanup)
+	}
+	if err == nil && len(keys) > 0 {
+		return t.undone()
+	}
+	return err
+}
+
+// remaining leaves out the keys that have come to stand for other rows since they were
+// stored, as after a TRUNCATE or a failover. A poll would never see those rows.
+func (c *cleaner) remaining(ctx context.Context, t *table, cleanup checkpoint.Cleanup) (same []source.Key, err error) {
 	published := map[digest]bool{}
 	for d := range slices.Chunk(cleanup.Digests, len(digest{})) {
 		published[digest(d)] = true
 	}
-	var same []source.Key
-	for some := range slices.Chunk(keys, rowsAtOnce) {
+	var digested []int
+	for _, name := range cleanup.Digested {
+		if digested = append(digested, t.Find(name)); slices.Contains(digested, -1) {
+			return nil, nil // there is no telling, and a repeat is better than a loss
+		}
+	}
+	for some := range slices.Chunk(keysOf(cleanup), rowsAtOnce) {
+		scan := source.Scan{Table: t.Table, Where: append(t.unmarked(), source.Among(t.PrimaryKey, some))}
 		err := persist(ctx, c.log, t, func() error {
-			return c.editor.Scan(ctx, source.Scan{Table: t.Table, Where: []source.Condition{source.Among(t.PrimaryKey, some)}}, func(row *source.Row) error {
-				if published[digestOf(row)] {
+			return c.editor.Scan(ctx, scan, func(row *source.Row) error {
+				if published[digestOf(keyOf(row, digested))] {
 					same = append(same, keyOf(row, t.PrimaryKey))
 				}
 				return nil

@@ -16,7 +16,7 @@ type layout struct {
 	table    string
 	key      []int
 	keyNames []string
-	polled   bool
+	digested []string // and this if they are polled
 }
 
 // layoutOf sets up a new layout of a table in place of the last one.
@@ -29,7 +29,10 @@ func (a *attempt) layoutOf(t *source.Table) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{Mapping: mapping, table: t.String(), polled: a.plan.poll}
+	l := &layout{Mapping: mapping, table: t.String()}
+	if a.plan.poll {
+		l.digested = t.ColumnNames()
+	}
 	if current := a.plan.find(l.table); current != nil && current.cleansUp() {
 		l.keyNames = current.names(current.PrimaryKey)
 		for _, name := range l.keyNames {
@@ -56,15 +59,15 @@ func (l *layout) note(cleanups *[]checkpoint.Cleanup, row *source.Row) (size int
 		i--
 	}
 	if i < 0 {
-		i, *cleanups = len(*cleanups), append(*cleanups, checkpoint.Cleanup{Table: l.table, Columns: l.keyNames})
+		i, *cleanups = len(*cleanups), append(*cleanups, checkpoint.Cleanup{Table: l.table, Columns: l.keyNames, Digested: l.digested})
 	}
 	c := &(*cleanups)[i]
 	before := c.Size()
 	for _, column := range l.key {
 		c.AddValue(row.Values[column])
 	}
-	if l.polled {
-		d := digestOf(row)
+	if l.digested != nil {
+		d := digestOf(row.Values)
 		c.Digests = append(c.Digests, d[:]...)
 	}
 	if n := len(c.Transactions); row.Transaction != 0 && (n == 0 || c.Transactions[n-1] != row.Transaction) {

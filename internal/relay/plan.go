@@ -61,7 +61,7 @@ func (p *plan) add(found *source.Table, options TableOptions, env transform.Env)
 		return err
 	}
 	t := &table{Table: found, options: options, mapping: mapping}
-	if err := t.checkCleanup(); err != nil {
+	if err := t.checkCleanup(p.poll); err != nil {
 		return err
 	}
 	p.tables = append(p.tables, t)
@@ -149,6 +149,12 @@ func (p *plan) examine(ctx context.Context, c checkpoint.Checkpoint, start Start
 		return nil, editErr
 	}
 	if c.Polled {
+		for _, left := range c.Cleanups {
+			if t := p.find(left.Table); t != nil && !t.cleansUp() {
+				return nil, problem.New("polling has published rows of %s that it has yet to mark or delete, and they would be published again", t).
+					WithFix("give the table the `after_publish` that it had while it was polled, which was `mark` by default")
+			}
+		}
 		c, start = checkpoint.Checkpoint{}, StartExisting // what polling has left is unpublished
 	}
 	verifyErr := p.db.Verify(ctx, c.Position)

@@ -2,13 +2,16 @@ package relay
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/checkpoint"
 	"github.com/cdc/cdc/source"
 )
 
@@ -21,11 +24,15 @@ const (
 	maxPolledBytes = 4 << 20
 )
 
+// errColumnsChanged ends an attempt before it has made a dead letter of less than the whole row.
+var errColumnsChanged = errors.New("a table has a new column")
+
 // A poller reads one table's unmarked rows. It keeps no cursor, which a late commit could fall behind.
 type poller struct {
 	*table
-	limit int    // follows the size of the rows
-	first digest // of the last poll's first row
+	limit     int    // follows the size of the rows
+	first     digest // of the last poll's first row
+	lastRound []checkpoint.Cleanup
 }
 
 // poll publishes round after round. Each begins once the last one's rows are marked or deleted, and so sees none of them.
@@ -39,6 +46,7 @@ func (a *attempt) poll(ctx context.Context) error {
 	var page page
 	for {
 		began, more := time.Now(), false
+		a.update(func() { a.lag.waiting = cmp.Or(a.lag.waiting, began) }) // until a round has left nothing
 		for _, p := range pollers {
 			full, err := a.pollTable(ctx, p, &page)
 			if more = more || full; err != nil {
@@ -49,7 +57,12 @@ func (a *attempt) poll(ctx context.Context) error {
 		if err := a.cleaner.await(ctx, 0); err != nil {
 			return err
 		}
+		done := a.cleaner.takeDone()
+		for _, p := range pollers {
+			p.lastRound = done
+		}
 		if !more {
+			a.update(func() { a.lag.waiting = time.Time{} })
 			if err := sleep(ctx, a.PollInterval-time.Since(began)); err != nil {
 				return err
 			}
@@ -63,7 +76,14 @@ func (a *attempt) pollTable(ctx context.Context, p *poller, page *page) (more bo
 	scan := source.Scan{Table: p.Table, Where: p.unmarked(), Order: order, Limit: p.limit}
 	err = persist(ctx, a.Log, p.table, func() error {
 		page.reset()
-		return a.pollEditor.Scan(ctx, scan, page.add)
+		if err := a.pollEditor.Scan(ctx, scan, page.add); err != nil || len(page.rows) == 0 {
+			return err
+		}
+		names, err := a.pollEditor.Columns(ctx, p.Table)
+		if slices.ContainsFunc(names, func(name string) bool { return p.Find(name) < 0 }) {
+			return errColumnsChanged
+		}
+		return err
 	})
 	if err != nil {
 		return false, err
@@ -74,9 +94,9 @@ func (a *attempt) pollTable(ctx context.Context, p *poller, page *page) (more bo
 
 	var first digest
 	if len(page.rows) > 0 {
-		if first = digestOf(&page.rows[0]); first == p.first {
-			return false, problem.New("a row of %s is still unpublished after cdc has %s it", p, map[AfterPublish]string{Mark: "marked", Delete: "deleted"}[p.options.AfterPublish]).
-				WithFix("remove the trigger or rule that undoes that, or give the table a primary key that is not a float")
+		if first = digestOf(page.rows[0].Values); first == p.first {
+			a.undone = p.lastRound // so that the next attempt does not publish them again
+			return false, p.undone()
 		}
 	}
 	p.first = first
@@ -129,9 +149,9 @@ func (pollCursor) String() string            { return "a poll" }
 // A digest tells a row from another under the same key. It is part of the checkpoint format.
 type digest [8]byte
 
-func digestOf(row *source.Row) (d digest) {
+func digestOf(values [][]byte) (d digest) {
 	var sum uint64
-	for _, value := range row.Values {
+	for _, value := range values {
 		sum = 31*sum + xxhash.Sum64(value)
 	}
 	binary.BigEndian.PutUint64(d[:], sum)

@@ -5,10 +5,12 @@ package relay
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
@@ -44,21 +46,9 @@ type Options struct {
 	Place func(source.Position) string
 	Store sink.Store
 	Log   *zap.Logger
+	// Published, if set, is told of records that have become durable, and when their sending began.
+	Published func(source string, records []sink.Record, began time.Time)
 }
-
-// A State is what a source is doing.
-type State string
-
-// The states.
-const (
-	Starting    State = "starting"
-	Backfilling State = "backfilling"
-	Streaming   State = "streaming"
-	Polling     State = "polling"
-	Standby     State = "standby"  // while another copy has the source
-	Retrying    State = "retrying" // after a fault that may pass
-	Stopped     State = "stopped"  // until someone fixes a problem
-)
 
 // recheckAfter is how long a stopped source rests.
 const recheckAfter = 30 * time.Second
@@ -66,81 +56,182 @@ const recheckAfter = 30 * time.Second
 // A Relay carries one source's events.
 type Relay struct {
 	Options
-	maxBatch int
-	metrics  *metrics
-	changed  func() // called after each change of state
-	state    atomic.Value
-	warned   bool
+	monitor
+	service  *Service
+	latency  prometheus.Observer
+	flowed   atomic.Bool // whether the last attempt got anywhere
+	caughtUp bool        // whether it ended because new shards have waited long enough
 }
 
 // New returns the relay of a source. A Service runs it.
 func New(opts Options) *Relay {
-	r := &Relay{Options: opts}
-	r.state.Store(Starting)
-	return r
+	return &Relay{Options: opts, monitor: monitor{status: Status{Source: opts.Name, State: Starting}}}
 }
-
-// State returns what the source is doing.
-func (r *Relay) State() State { return r.state.Load().(State) }
 
 func (r *Relay) setState(state State) {
-	r.state.Store(state)
-	r.metrics.setState(state)
-	r.changed()
+	r.update(func() {
+		if state == Standby {
+			r.durable, r.gauged = nil, time.Time{}
+		}
+		if r.status.State = state; state.Flowing() || state == Standby {
+			r.lag.blind = time.Time{}
+		} else if r.lag.blind.IsZero() {
+			r.lag.blind = time.Now()
+		}
+	})
+	if state == Stopped {
+		r.service.stopIfAllHave()
+	}
 }
 
-// run makes attempt after attempt until ctx ends. Each starts from the stored
-// checkpoint and shares nothing with the last, so every fault has the same cure.
+// run vets the source, and then runs it whenever the cluster gives it to this instance.
 func (r *Relay) run(ctx context.Context) {
+	r.persevere(ctx, r.vet)
+	for ctx.Err() == nil {
+		if r.persevere(ctx, r.hold); r.Status().Ailing {
+			r.persevere(ctx, r.vet)
+		}
+	}
+}
+
+// inspect makes a plan, and notes what that shows: also for a source that cannot run, whose log is most at risk.
+func (r *Relay) inspect(ctx context.Context) (*plan, error) {
+	p, err := r.makePlan(ctx)
+	r.update(func() {
+		if err == nil {
+			r.unfit = time.Time{}
+		} else if r.unfit.IsZero() {
+			r.unfit = time.Now()
+		}
+	})
+	if p == nil {
+		return nil, err
+	}
+	r.warn(p.catalog.Warnings)
+	if status := r.Status(); status.State == Stopped || err != nil {
+		if c, err := r.Checkpoint(ctx); err == nil {
+			r.update(func() { r.durable = c.Position })
+		}
+	}
+	r.measure(ctx, p.db)
+	return p, err
+}
+
+// vet fails unless this instance could run the source. Until then it does not
+// offer to, so a wrong configuration takes nothing away from an instance that works.
+func (r *Relay) vet(ctx context.Context) error {
+	if err := r.service.vetting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.service.vetting.Release(1)
+	p, err := r.inspect(ctx)
+	if p != nil {
+		defer p.db.Close()
+	}
+	if err == nil {
+		err = r.Store.Check(ctx, r.Name, p.topics())
+	}
+	if err == nil {
+		_, _, err = r.survey(ctx, p)
+	}
+	return err
+}
+
+// hold waits for the source, and runs it until it is to move.
+func (r *Relay) hold(ctx context.Context) error {
+	held, release, err := r.service.cluster.Take(ctx, r.Name, func() { r.setState(Standby) })
+	if err != nil {
+		return err
+	}
+	defer release()
+	r.service.owned.Add(1)
+	defer r.service.owned.Add(-1)
+	r.own(true)
+	defer r.own(false)
+
+	r.setState(Starting)
+	r.persevere(held, r.attempt)
+	if ctx.Err() == nil {
+		r.Log.Info("handing the source over")
+	}
+	return nil
+}
+
+// attempt starts from the stored checkpoint and shares nothing with the last, so every fault has the same cure.
+func (r *Relay) attempt(ctx context.Context) error {
+	for {
+		a := &attempt{Relay: r}
+		err := a.run(ctx)
+		r.caughtUp = a.postponed && errors.Is(err, errShardsChanged) && ctx.Err() == nil
+		switch {
+		case ctx.Err() != nil:
+			if a.writeErr != nil {
+				r.Log.Warn("the last events were not stored, and will be read again", zap.Error(a.writeErr))
+			}
+			return nil
+		case errors.Is(err, errShardsChanged), errors.Is(err, errColumnsChanged):
+			r.Log.Info(err.Error())
+		case errors.Is(err, sink.ErrFenced):
+			// By a command, or by an instance of another cluster: claiming straight back would leave two doing little but fence each other.
+			r.Log.Warn("standing by until the source has no owner", zap.String("cause", err.Error()))
+			r.setState(Standby)
+			if err := r.Store.AwaitVacancy(ctx, r.Name); err != nil {
+				return err
+			}
+			r.setState(Starting)
+		default:
+			return err
+		}
+	}
+}
+
+// persevere calls try until it succeeds or ctx ends.
+func (r *Relay) persevere(ctx context.Context, try func(context.Context) error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 5*time.Second
 	var reported string
 	var reportedAt time.Time
 	for {
-		a := &attempt{Relay: r}
-		err := a.run(ctx)
-		if ctx.Err() != nil {
-			if a.writeErr != nil {
-				r.Log.Warn("the last events were not stored, and will be read again", zap.Error(a.writeErr))
-			}
+		err := try(ctx)
+		if err == nil || ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, errShardsChanged) {
-			r.Log.Info(err.Error())
-			continue
-		}
-		r.metrics.retries.Inc()
-		if a.flowed {
+		if r.flowed.Swap(false) { // so this failure is a new one
+			reported = ""
 			pauses.Reset()
 		}
-		if errors.Is(err, sink.ErrFenced) {
-			// Claiming straight back would leave two copies doing little but fence each other.
-			r.Log.Warn("standing by until the source has no owner", zap.String("cause", err.Error()))
-			r.setState(Standby)
-			if err = r.Store.AwaitVacancy(ctx, r.Name); ctx.Err() != nil {
-				return
-			} else if err == nil {
-				r.setState(Starting)
-				continue
-			}
-		}
-
 		state, pause := Retrying, pauses.NextBackOff()
 		if problem.Lasting(err) {
 			state, pause = Stopped, recheckAfter
 		}
-		if a.flowed || err.Error() != reported || time.Since(reportedAt) > 5*time.Minute {
+		if err.Error() != reported || time.Since(reportedAt) > 5*time.Minute {
 			r.report(state, err)
 			reported, reportedAt = err.Error(), time.Now()
 		}
+		r.update(func() {
+			r.status.Retries, r.status.Problem, r.status.ProblemAt = r.status.Retries+1, gravest(err), time.Now()
+		})
 		r.setState(state)
-
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if sleep(ctx, pause) != nil {
 			return
 		}
 	}
+}
+
+func gravest(err error) *problem.Problem {
+	all := problem.List(err)
+	return all[max(0, slices.IndexFunc(all, func(p *problem.Problem) bool { return !p.Passing }))]
+}
+
+// warn logs each warning when it is new.
+func (r *Relay) warn(warnings []*problem.Problem) {
+	known := r.Status().Warnings
+	for _, w := range warnings {
+		if !slices.ContainsFunc(known, func(k *problem.Problem) bool { return k.Fix == w.Fix }) {
+			r.Log.Warn("at risk", fields(w)...)
+		}
+	}
+	r.update(func() { r.status.Warnings = warnings })
 }
 
 func (r *Relay) report(state State, err error) {

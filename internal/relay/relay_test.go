@@ -71,12 +71,14 @@ func start(t *testing.T, prepare func(*world)) *world {
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
-	go func() { done <- NewService([]*Relay{w.relay}).Run(ctx) }()
+	go func() { done <- NewService([]*Relay{w.relay}).Run(ctx, alone{}) }()
 	w.stop = sync.OnceValue(func() error { cancel(); return <-done })
 	t.Cleanup(func() { _ = w.stop() })
 	synctest.Wait()
 	return w
 }
+
+func (*world) Check(context.Context, string, []string) error { return nil }
 
 func (w *world) setCheckpoint(at count) {
 	w.stored, _ = checkpoint.Checkpoint{Position: at.Position(), Tables: []string{outbox.String()}}.Encode()
@@ -114,12 +116,26 @@ func event(size int, behind bool) *source.Row {
 	return &source.Row{Table: outbox, Behind: behind, Values: [][]byte{[]byte("e"), []byte("t"), []byte(strings.Repeat("7", size))}}
 }
 
+// alone is a cluster of one.
+type alone struct{}
+
+func (alone) Confirm(context.Context) error { return nil }
+func (alone) Take(ctx context.Context, _ string, _ func()) (context.Context, func(), error) {
+	return ctx, func() {}, nil
+}
+
 type database struct{ *world }
 
 func (database) Close()                                           {}
 func (database) Recognize(context.Context, source.Position) error { return nil }
 func (database) Inspect(context.Context) (*source.Catalog, error) {
 	return &source.Catalog{Tables: [][]*source.Table{{outbox}}}, nil
+}
+
+func (d database) Measure(_ context.Context, durable source.Position) (source.Gauge, error) {
+	at, err := strconv.Atoi(string(durable))
+	end := len(d.now().log)
+	return source.Gauge{At: uint64(at), End: uint64(end), Unread: int64(end - at)}, err
 }
 
 func (d database) Verify(context.Context, source.Position) error {
@@ -247,7 +263,7 @@ func TestFailedCommitReleasesNothingAndRepeatsNothing(t *testing.T) {
 				})
 				w.write(1, event(1, false))
 				want(t, "released", w.now().released, 0)
-				want(t, "the state", w.relay.State(), Retrying)
+				want(t, "the state", w.relay.Status().State, Retrying)
 				after(time.Minute)
 				want(t, "claims", w.now().claims, 2)
 				want(t, "commits of the event", len(w.now().batches), 1)
@@ -299,7 +315,7 @@ func TestAnotherCopysProgressIsNoGap(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := start(t, prepare)
 				after(time.Minute)
-				want(t, "the state", w.relay.State(), Streaming)
+				want(t, "the state", w.relay.Status().State, Streaming)
 				want(t, "the position", w.position(), 9)
 			})
 		})
@@ -319,10 +335,10 @@ func TestFencedCopyStandsBy(t *testing.T) {
 		w := start(t, func(w *world) { w.rivalLives = time.Hour })
 		w.change(func() { w.fenced = w.claims })
 		after(time.Hour)
-		want(t, "the state", w.relay.State(), Standby)
+		want(t, "the state", w.relay.Status().State, Standby)
 		want(t, "claims", w.now().claims, 1)
 		after(time.Minute)
-		want(t, "the state once the other has gone", w.relay.State(), Streaming)
+		want(t, "the state once the other has gone", w.relay.Status().State, Streaming)
 	})
 }
 
@@ -333,5 +349,32 @@ func TestFailingReaderBacksOff(t *testing.T) {
 		if claims := w.now().claims; claims < 10 || claims > 40 {
 			t.Errorf("%d attempts in a minute", claims)
 		}
+	})
+}
+
+func TestLagTellsIdleFromStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := start(t, func(*world) {})
+		lag := func() int { return int(w.relay.Status().LagSeconds) }
+		w.write(1, event(1, false))
+		for range 600 { // other tables keep the log moving
+			w.write(1, nil)
+			after(time.Second)
+			want(t, "the lag of an idle table", lag(), 0)
+		}
+
+		w.change(func() { w.log = append(w.log, event(1, false)) }) // which the reader does not hear of
+		after(10 * time.Minute)
+		want(t, "the state", w.relay.Status().State, Streaming)
+		want(t, "the lag behind a silent reader, to the minute", (lag()+30)/60, 10)
+		want(t, "the unread log", *w.relay.Status().LagBytes, 1)
+		w.write(0, nil)
+		after(gaugeInterval)
+		want(t, "the lag once it has caught up", lag(), 0)
+
+		w.change(func() { w.onCommit = func() (bool, error) { return false, io.EOF } })
+		w.write(1, event(1, false))
+		after(10 * time.Minute)
+		want(t, "the lag while every commit fails, to the minute", (lag()+30)/60, 10)
 	})
 }

@@ -2,16 +2,15 @@ package relay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
-	"net/http"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 )
 
 // A batch is at most maxBatch bytes, and less when many sources have to share
@@ -21,39 +20,52 @@ const (
 	batchBudget = 16 << 20
 )
 
+// maxVetting keeps an instance with many sources from opening all their connections at once.
+const maxVetting = 16
+
 // ErrAllStopped means that every source has a problem that someone has to fix.
 var ErrAllStopped = errors.New("no source is left that can run")
 
+// A Cluster decides which instance runs a source.
+type Cluster interface {
+	// Take offers to run a source, and returns once it is this instance's. It calls standBy
+	// if another has it meanwhile. The context ends when the source is to move, which it does on release.
+	Take(ctx context.Context, source string, standBy func()) (held context.Context, release func(), err error)
+	// Confirm fails unless the cluster is sure not to have given up on this instance.
+	Confirm(context.Context) error
+}
+
 // A Service runs any number of sources, each of which fails alone.
 type Service struct {
-	relays   []*Relay
-	registry *prometheus.Registry
+	relays  []*Relay
+	latency *prometheus.HistogramVec
+	vetting *semaphore.Weighted
+	owned   atomic.Int32
+
+	// Set by Run.
+	cluster Cluster
+	stop    context.CancelCauseFunc
 }
 
 // NewService returns a service that is ready to run.
 func NewService(relays []*Relay) *Service {
-	s := &Service{relays: relays, registry: prometheus.NewRegistry()}
-	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s := &Service{relays: relays, latency: newLatency(), vetting: semaphore.NewWeighted(maxVetting)}
 	for _, r := range relays {
-		r.metrics = newMetrics(s.registry, r.Name)
-		r.maxBatch = max(minBatch, min(maxBatch, batchBudget/len(relays)))
+		r.service, r.latency = s, s.latency.WithLabelValues(r.Name)
 	}
 	return s
 }
 
 // Run returns nil once ctx has ended and what was read has been written, or ErrAllStopped.
-func (s *Service) Run(ctx context.Context) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+func (s *Service) Run(ctx context.Context, cluster Cluster) error {
+	s.cluster = cluster
+	ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
 	var running sync.WaitGroup
 	for _, r := range s.relays {
-		r.changed = func() {
-			if s.allIn(Stopped) {
-				stop(ErrAllStopped)
-			}
-		}
 		running.Go(func() { r.run(ctx) })
 	}
+	running.Go(func() { s.shrinkWhenIdle(ctx) })
 	running.Wait()
 	if errors.Is(context.Cause(ctx), ErrAllStopped) {
 		return ErrAllStopped
@@ -61,28 +73,36 @@ func (s *Service) Run(ctx context.Context) error {
 	return nil
 }
 
-func (s *Service) allIn(states ...State) bool {
-	return !slices.ContainsFunc(s.relays, func(r *Relay) bool { return !slices.Contains(states, r.State()) })
+// shrinkWhenIdle returns the garbage of a start or a burst to the system, which the runtime would take minutes to do.
+func (s *Service) shrinkWhenIdle(ctx context.Context) {
+	for last, shrunk := int64(0), int64(-1); sleep(ctx, 5*time.Second) == nil; {
+		var events int64
+		for _, status := range s.Statuses() {
+			events += status.Events
+		}
+		if events == last && events != shrunk {
+			debug.FreeOSMemory()
+			shrunk = events
+		}
+		last = events
+	}
 }
 
-// Handler serves /healthz, /readyz and /metrics.
-func (s *Service) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", s.serveReadiness)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
-	return mux
-}
-
-// serveReadiness gives states but no causes: those can quote data, and this page is open to all.
-func (s *Service) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	states := map[string]State{}
+// Statuses returns what each source is doing on this instance.
+func (s *Service) Statuses() (all []Status) {
 	for _, r := range s.relays {
-		states[r.Name] = r.State()
+		all = append(all, r.Status())
 	}
-	w.Header().Set("Content-Type", "application/json")
-	if !s.allIn(Backfilling, Streaming, Polling, Standby) {
-		w.WriteHeader(http.StatusServiceUnavailable)
+	return all
+}
+
+func (s *Service) stopIfAllHave() {
+	if !slices.ContainsFunc(s.Statuses(), func(status Status) bool { return status.State != Stopped }) {
+		s.stop(ErrAllStopped)
 	}
-	_ = json.NewEncoder(w).Encode(states)
+}
+
+// batchLimit follows the number of sources that the instance has at the moment.
+func (s *Service) batchLimit() int {
+	return max(minBatch, min(maxBatch, batchBudget/max(1, int(s.owned.Load()))))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cdc/cdc/checkpoint"
 	"github.com/cdc/cdc/source"
 )
 
@@ -43,6 +44,42 @@ func (a *attempt) watchShards(ctx context.Context) error {
 			return errShardsChanged
 		}
 		if err := sleep(ctx, shardInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// postponeNewShards plans as if they were not there yet. A key may have moved on to
+// a new shard, whose scan must not overtake what the log still has for the old ones.
+func (a *attempt) postponeNewShards(c checkpoint.Checkpoint) {
+	for _, t := range a.plan.added(c) {
+		if !a.plan.poll && slices.Contains(c.Patterns, t.options.Name) {
+			a.plan.db.Ignore(t.Table)
+			a.plan.tables = slices.DeleteFunc(a.plan.tables, func(other *table) bool { return other == t })
+			a.scanned = slices.DeleteFunc(a.scanned, func(other *source.Table) bool { return other == t.Table })
+			a.postponed = true
+		}
+	}
+}
+
+// catchUp ends the attempt once the reader has passed a place at which the log ended a moment ago.
+func (a *attempt) catchUp(ctx context.Context) error {
+	var end uint64
+	for began, seen := time.Now(), (time.Time{}); ; {
+		if at := a.reached.Load(); at != nil {
+			gauge, err := a.plan.db.Measure(ctx, (*at).Position())
+			if err != nil {
+				return err
+			}
+			if gauge.At >= end && time.Since(seen) > shardInterval {
+				end, seen = gauge.End, time.Now()
+			}
+			// After a failover there is no telling until the reader has had something to read.
+			if gauge.At >= end && (gauge.End > 0 || time.Since(began) > gaugeInterval) {
+				return errShardsChanged
+			}
+		}
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

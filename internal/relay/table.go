@@ -41,7 +41,7 @@ func (t *table) cleansUp() bool {
 }
 
 // checkCleanup fails unless the table has what its after_publish needs.
-func (t *table) checkCleanup() error {
+func (t *table) checkCleanup(polled bool) error {
 	if !t.cleansUp() {
 		return nil
 	}
@@ -54,7 +54,25 @@ func (t *table) checkCleanup() error {
 	if t.options.AfterPublish == Mark {
 		errs = append(errs, t.checkMark())
 	}
+	if mark := t.mapping.PublishedColumn(); mark >= 0 && (polled || t.options.AfterPublish == Mark) {
+		errs = append(errs, t.checkUnmarked(t.Columns[mark]))
+	}
 	return errors.Join(errs...)
+}
+
+// checkUnmarked fails unless a new row can count as unpublished.
+func (t *table) checkUnmarked(mark source.Column) error {
+	const without = "or set `columns: {published: none}` and `after_publish: delete`"
+	switch {
+	case mark.Kind == source.Bool || mark.Kind == source.Integer:
+	case !mark.Kind.IsTime():
+		return problem.New("the mark %s of %s is %s, and neither a time nor a flag", mark.Name, t, mark.Kind).
+			WithFix("mark rows in a nullable time, a boolean or an integer, %s", without)
+	case mark.NotNull || mark.HasDefault:
+		return problem.New("the mark %s of %s is NOT NULL or has a default, so every row would count as published", mark.Name, t).
+			WithFix("make it nullable, without a default, %s", without)
+	}
+	return nil
 }
 
 func (t *table) checkMark() error {
@@ -67,16 +85,10 @@ func (t *table) checkMark() error {
 	case slices.Contains(t.PrimaryKey, mark):
 		return problem.New("the mark %s is part of the primary key of %s, so marking a row could move it and publish it again", c.Name, t).
 			WithFix("mark rows in another column")
-	case c.Kind.IsTime() && c.NotNull:
-		return problem.New("the mark %s of %s is NOT NULL, so every row would count as published", c.Name, t).WithFix("make it nullable, without a default")
 	case c.Kind == source.WallTime:
 		_, err := t.mapping.Zone(mark)
 		return err
-	case c.Kind == source.Instant:
-	case c.Kind != source.Bool && c.Kind != source.Integer:
-		return problem.New("the mark %s of %s is %s, and neither a time nor a flag", c.Name, t, c.Kind).
-			WithFix("mark rows in a nullable time, a boolean or an integer, or set `after_publish: delete`")
-	case t.options.Retain > 0:
+	case c.Kind != source.Instant && t.options.Retain > 0:
 		return problem.New("retain needs to know when a row was marked, and %s of %s is only a flag", c.Name, t).
 			WithFix("mark rows in a nullable time, or remove retain")
 	}
@@ -102,6 +114,11 @@ func (t *table) cleanup(keys []source.Key) source.Change {
 		change.Mark, change.Value, change.Where = t.mapping.PublishedColumn(), t.markAt(time.Now()), t.unmarked()
 	}
 	return change
+}
+
+func (t *table) undone() error {
+	return problem.New("a row of %s is still unpublished after cdc has %s it", t, map[AfterPublish]string{Mark: "marked", Delete: "deleted"}[t.options.AfterPublish]).
+		WithFix("remove the trigger or rule that undoes that, or give the table a primary key that is not a float")
 }
 
 // unmarked returns the condition for the rows that are still to be published.

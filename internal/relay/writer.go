@@ -17,6 +17,10 @@ func (a *attempt) write(ctx context.Context) error {
 	deadLetterLog := rate.Sometimes{Interval: 10 * time.Second}
 	for l, last := new(load), false; !last; {
 		a.buffer.await()
+		// After a freeze the source may be another's. A transaction would then be refused, but nothing else would.
+		if err := a.service.cluster.Confirm(ctx); err != nil {
+			return err
+		}
 		if err := a.session.Begin(ctx); err != nil {
 			return err
 		}
@@ -27,19 +31,31 @@ func (a *attempt) write(ctx context.Context) error {
 			return err
 		}
 		a.cleaner.add(l.cleanups)
-		a.flowed = a.flowed || !last || l.Size() > 0
+		if !last || l.Size() > 0 {
+			a.flowed.Store(true)
+		}
 		// Only now, and only this far: then a database that has forgotten more is always a fault.
 		if err := a.plan.db.Release(state.Position); err != nil {
 			return err
 		}
 		a.buffer.adapt(l.weight(), time.Since(began))
-		a.metrics.count(l)
+		a.observe(l, began)
 		if l.deadLetters > 0 {
 			deadLetterLog.Do(func() { a.logDeadLetters(l) })
 		}
 		l.Reset()
 	}
 	return nil
+}
+
+func (a *attempt) observe(l *load, began time.Time) {
+	a.count(l, a.last.Position, a.Poll)
+	if !l.oldest.IsZero() {
+		a.latency.Observe(time.Since(l.oldest).Seconds())
+	}
+	if a.Published != nil {
+		a.Published(a.Name, l.Records, began)
+	}
 }
 
 func (a *attempt) commit(ctx context.Context, batch *sink.Batch, state checkpoint.Checkpoint) (err error) {

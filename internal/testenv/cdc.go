@@ -3,12 +3,14 @@ package testenv
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -18,16 +20,21 @@ type Binary struct{ scratch scratch }
 
 // BuildCDC builds cdc, passing go build any further flags.
 func BuildCDC(ctx context.Context, flags ...string) (*Binary, error) {
-	scratch, err := newScratch("binary")
+	b, err := Elsewhere()
 	if err != nil {
 		return nil, err
 	}
-	b := &Binary{scratch}
 	args := append(append([]string{"build", "-o", b.Path()}, flags...), "github.com/cdc/cdc/cmd/cdc")
 	if err := (command{path: "go", args: args}).run(ctx); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
+}
+
+// Elsewhere returns a place for a cdc that the caller puts at its Path.
+func Elsewhere() (*Binary, error) {
+	scratch, err := newScratch("binary")
+	return &Binary{scratch}, err
 }
 
 // Path returns the program's file.
@@ -53,7 +60,7 @@ func (b *Binary) New(config string) (*CDC, error) {
 	}
 	c := &CDC{Server: server, binary: b}
 	server.command = func() command {
-		return command{path: b.Path(), args: []string{"run", "-c", c.ConfigPath()}, env: c.Env}
+		return command{path: b.Path(), args: []string{"run", "-c", c.ConfigPath()}, env: c.Env, dir: c.scratch.dir}
 	}
 	server.ready = func(ctx context.Context) error {
 		status, body, err := c.Get(ctx, "/readyz")
@@ -71,9 +78,37 @@ func (b *Binary) New(config string) (*CDC, error) {
 // ConfigPath returns the configuration file.
 func (c *CDC) ConfigPath() string { return c.path("cdc.yaml") }
 
-// Configure sets the configuration for later runs and commands. It adds the http block.
+// Listen stands for an instance's address in a configuration that has an http block of its own.
+const Listen = "LISTEN_ADDRESS"
+
+// Configure sets the configuration for later runs and commands. Unless that says
+// otherwise, the instance listens at its own port and is alone in its cluster.
 func (c *CDC) Configure(config string) error {
-	return os.WriteFile(c.ConfigPath(), fmt.Appendf(nil, "%s\nhttp: {listen: %q}\n", config, c.Addr()), 0o600)
+	if !strings.Contains(config, Listen) {
+		config += "\nhttp: {listen: " + Listen + "}\n"
+	}
+	if !strings.Contains("\n"+config, "\ncluster:") {
+		config += "\ncluster: cdc-" + c.port.number + "\n"
+	}
+	return os.WriteFile(c.ConfigPath(), []byte(strings.Replace(config, Listen, strconv.Quote(c.Addr()), 1)), 0o600)
+}
+
+// States returns what each source is doing on the instance, or nil if that does not answer.
+func (c *CDC) States(ctx context.Context) (states map[string]string) {
+	_, body, _ := c.Get(ctx, "/readyz")
+	_ = json.Unmarshal([]byte(body), &states)
+	return states
+}
+
+// Streaming returns the names of the sources whose logs the instance is following, in order.
+func (c *CDC) Streaming(ctx context.Context) (sources []string) {
+	for source, state := range c.States(ctx) {
+		if state == "streaming" {
+			sources = append(sources, source)
+		}
+	}
+	slices.Sort(sources)
+	return sources
 }
 
 // Get fetches one of the instance's pages.

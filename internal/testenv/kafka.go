@@ -31,6 +31,8 @@ type KafkaOptions struct {
 	// Proxied puts a Proxy between each broker and its clients. The brokers
 	// still reach each other directly.
 	Proxied bool
+	// Listeners are further ones: their names, each with its security protocol.
+	Listeners map[string]string
 }
 
 // Kafka is a cluster in which each node is both broker and controller.
@@ -45,9 +47,12 @@ type KafkaNode struct {
 	// Proxy is what clients connect to in a proxied cluster, and otherwise nil.
 	Proxy *Proxy
 
-	id                   int
-	internal, controller port
+	id    int
+	ports map[string]port // of all listeners but the clients'
 }
+
+// Listener returns the address of one of KafkaOptions.Listeners.
+func (n *KafkaNode) Listener(name string) string { return n.ports[name].addr() }
 
 // StartKafka starts a new cluster.
 func StartKafka(ctx context.Context, options KafkaOptions) (*Kafka, error) {
@@ -96,8 +101,9 @@ func (k *Kafka) Close() error {
 
 // Close kills the node and removes its data.
 func (n *KafkaNode) Close() error {
-	defer n.internal.release()
-	defer n.controller.release()
+	for _, p := range n.ports {
+		defer p.release()
+	}
 	if n.Proxy != nil {
 		defer n.Proxy.Close()
 	}
@@ -114,15 +120,17 @@ func (k *Kafka) setUp(ctx context.Context, options KafkaOptions) error {
 	if err != nil {
 		return err
 	}
+	listeners := map[string]string{"INTERNAL": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
+	maps.Copy(listeners, options.Listeners)
 	for range options.Brokers {
-		if err := k.addNode(options.Proxied); err != nil {
+		if err := k.addNode(options.Proxied, listeners); err != nil {
 			return err
 		}
 	}
 	id := uuid.New()
 	clusterID := base64.RawURLEncoding.EncodeToString(id[:])
 	err = k.each(ctx, func(ctx context.Context, n *KafkaNode) error {
-		settings := k.settings(n)
+		settings := k.settings(n, listeners)
 		maps.Copy(settings, options.Settings)
 		file := n.path("server.properties")
 		if err := writeProperties(file, settings); err != nil {
@@ -145,19 +153,18 @@ func (k *Kafka) setUp(ctx context.Context, options KafkaOptions) error {
 }
 
 // addNode lists the node at once, so that Close frees whatever it got.
-func (k *Kafka) addNode(proxied bool) error {
+func (k *Kafka) addNode(proxied bool, listeners map[string]string) error {
 	server, err := newServer("kafka")
 	if err != nil {
 		return err
 	}
-	n := &KafkaNode{Server: server, id: len(k.nodes)}
+	n := &KafkaNode{Server: server, id: len(k.nodes), ports: map[string]port{}}
 	n.ready = func(ctx context.Context) error { return n.lists(ctx, n) }
 	k.nodes = append(k.nodes, n)
-	if n.internal, err = reservePort(); err != nil {
-		return err
-	}
-	if n.controller, err = reservePort(); err != nil {
-		return err
+	for name := range listeners {
+		if n.ports[name], err = reservePort(); err != nil {
+			return err
+		}
 	}
 	if proxied {
 		n.Proxy, err = StartProxy(n.Addr())
@@ -165,20 +172,23 @@ func (k *Kafka) addNode(proxied bool) error {
 	return err
 }
 
-func (k *Kafka) settings(n *KafkaNode) map[string]string {
+func (k *Kafka) settings(n *KafkaNode, listeners map[string]string) map[string]string {
 	var voters []string
 	for _, voter := range k.nodes {
-		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.controller.addr()))
+		voters = append(voters, fmt.Sprintf("%d@%s", voter.id, voter.Listener("CONTROLLER")))
 	}
 	replicas, majority := strconv.Itoa(len(k.nodes)), strconv.Itoa(len(k.nodes)/2+1)
-	peers := ",INTERNAL://" + n.internal.addr() + ",CONTROLLER://" + n.controller.addr()
+	var peers, protocols string
+	for name, protocol := range listeners {
+		peers, protocols = peers+","+name+"://"+n.Listener(name), protocols+","+name+":"+protocol
+	}
 	return map[string]string{
 		"process.roles":                  "broker,controller",
 		"node.id":                        strconv.Itoa(n.id),
 		"log.dirs":                       n.path("data"),
 		"listeners":                      "CLIENT://" + n.Addr() + peers,
 		"advertised.listeners":           "CLIENT://" + n.advertised() + peers,
-		"listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"listener.security.protocol.map": "CLIENT:PLAINTEXT" + protocols,
 		"inter.broker.listener.name":     "INTERNAL",
 		"controller.listener.names":      "CONTROLLER",
 		"controller.quorum.voters":       strings.Join(voters, ","),

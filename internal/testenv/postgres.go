@@ -27,6 +27,8 @@ type PostgresOptions struct {
 	Version string
 	// Settings go into postgresql.conf, so ALTER SYSTEM can change them.
 	Settings map[string]string
+	// TLS has it offer TLS, with that certificate.
+	TLS *Certificate
 }
 
 // Postgres is a PostgreSQL server. Stop is its fast shutdown. Kill is its
@@ -46,7 +48,7 @@ func StartPostgres(ctx context.Context, options PostgresOptions) (*Postgres, err
 	if err != nil {
 		return nil, err
 	}
-	if err := p.setUp(ctx, func() error { return p.initialize(ctx, options.Settings) }); err != nil {
+	if err := p.setUp(ctx, func() error { return p.initialize(ctx, options) }); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -135,7 +137,7 @@ func (p *Postgres) handToNobody() error {
 	return os.Chown(p.scratch.dir, uid, gid)
 }
 
-func (p *Postgres) initialize(ctx context.Context, overrides map[string]string) error {
+func (p *Postgres) initialize(ctx context.Context, options PostgresOptions) error {
 	passwordFile := p.path("password")
 	if err := os.WriteFile(passwordFile, []byte(adminPassword), 0o644); err != nil {
 		return err
@@ -155,7 +157,15 @@ func (p *Postgres) initialize(ctx context.Context, overrides map[string]string) 
 		"max_wal_senders":         "100",
 		"max_connections":         "300",
 	}
-	maps.Copy(settings, overrides)
+	if options.TLS != nil {
+		// Only the server's own user may be able to read its key.
+		keep := command{path: "sh", args: []string{"-c", `umask 077; echo "$PEM" >server.pem`}, env: []string{"PEM=" + options.TLS.PEM}, dir: p.path("data"), user: p.user}
+		if err := keep.run(ctx); err != nil {
+			return err
+		}
+		settings["ssl"], settings["ssl_cert_file"], settings["ssl_key_file"] = "on", "server.pem", "server.pem"
+	}
+	maps.Copy(settings, options.Settings)
 	return p.configure("postgresql.conf", settings)
 }
 

@@ -30,9 +30,9 @@ type conn struct {
 	dialer *dialer
 }
 
-func connect(ctx context.Context, opts Options) (*conn, error) {
+func (s *Store) connect(ctx context.Context) (*conn, error) {
 	disableSaramaMetrics()
-	c := &conn{opts: opts, dialer: newDialer()}
+	c := &conn{opts: s.opts, dialer: newDialer()}
 
 	config := sarama.NewConfig()
 	config.ClientID = "cdc"
@@ -44,9 +44,12 @@ func connect(ctx context.Context, opts Options) (*conn, error) {
 	config.Metadata.Retry.Max = 0 // retry does this, and knows the deadline
 	config.Admin.Timeout = patience
 	config.Consumer.IsolationLevel = sarama.ReadCommitted
+	if err := s.secure(config); err != nil {
+		return nil, err
+	}
 
 	err := c.within(ctx, patience, func(context.Context) (err error) {
-		if c.client, err = sarama.NewClient(opts.Brokers, config); err != nil {
+		if c.client, err = sarama.NewClient(s.opts.Brokers, config); err != nil {
 			return err
 		}
 		if err := c.refreshBrokers(); err != nil {
@@ -57,7 +60,7 @@ func connect(ctx context.Context, opts Options) (*conn, error) {
 	})
 	if err != nil {
 		c.close()
-		return nil, unreachable(opts.Brokers, c.dialer.lastFailure(), err)
+		return nil, cmp.Or(s.opts.refusal(err), unreachable(s.opts.Brokers, c.dialer.lastFailure(), err))
 	}
 	return c, nil
 }
@@ -80,7 +83,7 @@ func (c *conn) within(ctx context.Context, limit time.Duration, op func(context.
 // mean asking for all, so it asks for one that need not exist.
 func (c *conn) refreshBrokers() error {
 	err := c.client.RefreshMetadata("cdc")
-	if _, answered := errors.AsType[sarama.KError](err); answered {
+	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) || errors.Is(err, sarama.ErrTopicAuthorizationFailed) || errors.Is(err, sarama.ErrLeaderNotAvailable) {
 		return nil
 	}
 	return err

@@ -14,7 +14,7 @@ var _ sink.DeadLetters = (*Store)(nil)
 
 // ReadDead implements sink.DeadLetters.
 func (s *Store) ReadDead(ctx context.Context, source string, each func(place int64, r *sink.Record) error) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (r stored) asRecord(topic string) *sink.Record {
 
 // TrimDead implements sink.DeadLetters. Without the Delete ACL it leaves the records where they are.
 func (s *Store) TrimDead(ctx context.Context, source string, before int64) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func unreachable(brokers []string, dialFailure, err error) error {
 		err = fmt.Errorf("it did not answer within %v", patience)
 	}
 	return problem.Passing("Kafka cannot be reached at %s: %v", strings.Join(brokers, ", "), cmp.Or(dialFailure, err)).
-		WithFix("start Kafka, or correct sink.kafka.brokers; it must name a plaintext listener that this machine can reach")
+		WithFix("start Kafka, or correct sink.kafka.brokers; its listener must be within reach of this machine, and may need sink.kafka.tls or sasl")
 }
 
 func timedOut(limit time.Duration, dialFailure, err error) error {

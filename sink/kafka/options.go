@@ -14,6 +14,8 @@ type Options struct {
 	Brokers  []string     `yaml:"brokers"`
 	Delivery Delivery     `yaml:"delivery"`
 	Topics   TopicOptions `yaml:"topics"`
+	TLS      TLSOptions   `yaml:"tls"`
+	SASL     SASLOptions  `yaml:"sasl"`
 }
 
 // TopicOptions says what to do about a topic that does not exist.

@@ -17,7 +17,7 @@ const settling = 3 * patience
 // Settle implements sink.Store. A commit is acknowledged before readers can see
 // it, and when a broker fails in between, long before.
 func (s *Store) Settle(ctx context.Context, source string) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (s *Store) Settle(ctx context.Context, source string) error {
 
 // AwaitVacancy implements sink.Store.
 func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}

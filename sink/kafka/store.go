@@ -13,16 +13,19 @@ import (
 )
 
 // A Store is a Kafka cluster. It holds no connection between calls.
-type Store struct{ opts Options }
+type Store struct {
+	opts   Options
+	tokens *tokens
+}
 
 var _ sink.Store = (*Store)(nil)
 
 // New returns the store that opts describes.
-func New(opts Options) *Store { return &Store{opts} }
+func New(opts Options) *Store { return &Store{opts, &tokens{SASLOptions: opts.SASL}} }
 
 // Check implements sink.Store.
 func (s *Store) Check(ctx context.Context, source string, topics []string) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,7 +47,7 @@ func (s *Store) Check(ctx context.Context, source string, topics []string) error
 	}
 	if s.opts.Delivery == ExactlyOnce {
 		err := c.within(ctx, patience, func(ctx context.Context) error {
-			return retry(ctx, (&coordinator{conn: c, id: transactionalID(source)}).find)
+			return retry(ctx, (&coordinator{conn: c, kind: sarama.CoordinatorTransaction, id: transactionalID(source)}).find)
 		})
 		errs = append(errs, explain(source, err))
 	}
@@ -53,7 +56,7 @@ func (s *Store) Check(ctx context.Context, source string, topics []string) error
 
 // Peek implements sink.Store.
 func (s *Store) Peek(ctx context.Context, source string) (checkpoint []byte, err error) {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,7 @@ func (s *Store) Claim(ctx context.Context, source string) (_ sink.Session, check
 
 // open returns a session under a transactional id, once start has made it ready.
 func (s *Store) open(ctx context.Context, source, id string, start func(context.Context, *session) error) (*session, error) {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func (s *Store) open(ctx context.Context, source, id string, start func(context.
 		partitioner: sarama.NewMurmur2Partitioner(""),
 	}
 	if s.opts.Delivery == ExactlyOnce {
-		opened.coordinator = &coordinator{conn: c, id: id}
+		opened.coordinator = &coordinator{conn: c, kind: sarama.CoordinatorTransaction, id: id}
 	}
 	// Twice the usual time, as a dead owner's transaction may have to time out first.
 	if err := c.within(ctx, 2*patience, func(ctx context.Context) error { return start(ctx, opened) }); err != nil {

@@ -24,7 +24,7 @@ type Tail struct {
 // Follow passes each the committed records of some topics, one at a time and
 // in order within a partition, until ctx ends or each fails. It joins no group.
 func (s *Store) Follow(ctx context.Context, tail Tail, each func(*sink.Record) error) error {
-	c, err := connect(ctx, s.opts)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,7 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,53 +12,6 @@ func transactionalID(source string) string { return "cdc." + source }
 
 // redeliveryID is no source's transactionalID, as a source's name has no dot.
 func redeliveryID(source string) string { return transactionalID(source) + ".redelivery" }
-
-// A coordinator is the broker that runs one transactional id's transactions.
-type coordinator struct {
-	conn     *conn
-	id       string
-	brokerID int32
-	known    bool
-}
-
-// find asks the cluster itself, as sarama's way sleeps for seconds on a new cluster.
-func (c *coordinator) find() error {
-	broker := c.conn.client.LeastLoadedBroker()
-	if broker == nil {
-		return cmp.Or(c.conn.refreshBrokers(), sarama.ErrOutOfBrokers)
-	}
-	response, err := broker.FindCoordinator(&sarama.FindCoordinatorRequest{
-		Version: 2, CoordinatorKey: c.id, CoordinatorType: sarama.CoordinatorTransaction,
-	})
-	if err != nil {
-		_ = c.conn.refreshBrokers() // which drops a broker that is gone
-		return err
-	}
-	if err := errorOf(response.Err); err != nil {
-		return err
-	}
-	c.brokerID, c.known = response.Coordinator.ID(), true
-	return nil
-}
-
-// call retries request against the coordinator, wherever that moves.
-func (c *coordinator) call(ctx context.Context, request func(*sarama.Broker) error) error {
-	return retry(ctx, func() error {
-		if !c.known {
-			if err := c.find(); err != nil {
-				return err
-			}
-		}
-		broker, err := c.conn.client.Broker(c.brokerID)
-		if err != nil {
-			_ = c.conn.refreshBrokers() // it may be one that has just come back
-		} else {
-			err = request(broker)
-		}
-		c.known = err == nil || errors.Is(err, sarama.ErrConcurrentTransactions)
-		return err
-	})
-}
 
 // open takes the transactional id for p. That fences whoever had it, and
 // settles their last transaction. If p had it already, open changes the

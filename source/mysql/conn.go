@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -35,6 +36,7 @@ const (
 type conn struct {
 	*client.Conn
 	socket *socket
+	mu     sync.Mutex // for queries
 }
 
 // A socket lies below TLS, which by itself reads little more than one record at a time.
@@ -161,6 +163,8 @@ func (c *conn) close() { _ = c.socket.Close() }
 
 func (c *conn) query(ctx context.Context, sql string, args ...any) (*mysql.Result, error) {
 	defer c.closeWhenDone(ctx)()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return c.Execute(sql, args...)
 }
 

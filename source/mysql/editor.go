@@ -41,6 +41,19 @@ func (e editor) Scan(ctx context.Context, scan source.Scan, each func(*source.Ro
 	return err
 }
 
+func (e editor) Columns(ctx context.Context, t *source.Table) (names []string, err error) {
+	result, err := e.conn.query(ctx, "SELECT * FROM "+quoted(t)+" LIMIT 0")
+	if isBusy(err) {
+		return nil, source.ErrBusy
+	} else if err != nil {
+		return nil, err
+	}
+	for _, field := range result.Fields {
+		names = append(names, string(field.Name))
+	}
+	return names, nil
+}
+
 func isBusy(err error) bool {
 	return slices.Contains([]uint16{lockedNoWait, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK}, serverError(err).Code)
 }
@@ -49,9 +62,11 @@ func isBusy(err error) bool {
 // That includes the lock of an insert whose commit is in the binlog but not yet visible.
 func (e editor) Apply(ctx context.Context, c source.Change) error {
 	lock, change := e.statements(c)
-	err := e.conn.exec(ctx, "START TRANSACTION", lock, change, "COMMIT")
+	// Were cdc to freeze in between, the server would end the session and with it the locks.
+	const impatient, patient = "SET wait_timeout = 5", "SET wait_timeout = 86400"
+	err := e.conn.exec(ctx, impatient, "START TRANSACTION", lock, change, "COMMIT", patient)
 	if serverError(err).Code != 0 {
-		if err := e.conn.exec(ctx, "ROLLBACK"); err != nil {
+		if err := e.conn.exec(ctx, "ROLLBACK", patient); err != nil {
 			return err
 		}
 	}

@@ -113,14 +113,14 @@ func (db *Database) readConstraints(ctx context.Context, t *table) error {
 	if slices.Contains(t.PrimaryKey, -1) {
 		return fmt.Errorf("%s changed while it was being inspected", t)
 	}
-	required, err := db.conn.query(ctx, `SELECT COLUMN_NAME FROM information_schema.COLUMNS
-		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND IS_NULLABLE = 'NO'`, t.Schema, t.Name)
+	traits, err := db.conn.query(ctx, `SELECT COLUMN_NAME, IS_NULLABLE, IF(COLUMN_DEFAULT IS NULL, 'NO', 'YES') FROM information_schema.COLUMNS
+		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?`, t.Schema, t.Name)
 	if err != nil {
 		return fmt.Errorf("reading the columns of %s: %w", t, err)
 	}
-	for row := range required.RowNumber() {
-		if i := t.Find(text(required, row, 0)); i >= 0 {
-			t.Columns[i].NotNull = true
+	for row := range traits.RowNumber() {
+		if i := t.Find(text(traits, row, 0)); i >= 0 {
+			t.Columns[i].NotNull, t.Columns[i].HasDefault = text(traits, row, 1) == "NO", text(traits, row, 2) == "YES"
 		}
 	}
 	for i, c := range t.columns {
@@ -174,6 +174,8 @@ func (db *Database) unreadable(t *source.Table) *problem.Problem {
 
 func (db *Database) listColumns(ctx context.Context, t *source.Table) ([]column.Definition, error) {
 	defer db.conn.closeWhenDone(ctx)()
+	db.conn.mu.Lock()
+	defer db.conn.mu.Unlock()
 	columns, err := column.List(db.conn.Conn, t.Schema, t.Name)
 	if errors.Is(err, column.ErrHidden) {
 		return nil, db.unreadable(t)
@@ -198,4 +200,9 @@ func (db *Database) checkEngine(ctx context.Context, t *source.Table) error {
 	}
 	return problem.New("%s uses %s, which keeps rows whose transaction was rolled back", t, text(result, 0, 0)).
 		WithFix("ALTER TABLE %s ENGINE = InnoDB;", quoted(t))
+}
+
+// Ignore implements source.Database.
+func (db *Database) Ignore(unwanted *source.Table) {
+	db.tables = slices.DeleteFunc(db.tables, func(t *table) bool { return t.Table == unwanted })
 }

@@ -25,7 +25,22 @@ func (db *Database) Edit(ctx context.Context) (source.Editor, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A mark that a crash can undo would have its row published again.
+	const durably = "SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'"
+	if err := conn.Exec(ctx, durably).Close(); err != nil {
+		hangUp(conn)
+		return nil, err
+	}
 	return editor{&snapshot{db: db, conn: conn, tables: db.tables}}, nil
+}
+
+func (e editor) Columns(ctx context.Context, table *source.Table) (names []string, err error) {
+	const sql = "SELECT attname FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped"
+	result := e.conn.ExecParams(ctx, sql, [][]byte{fmt.Append(nil, e.table(table).oid)}, nil, nil, nil).Read()
+	for _, row := range result.Rows {
+		names = append(names, string(row[0]))
+	}
+	return names, result.Err
 }
 
 func (e editor) Scan(ctx context.Context, scan source.Scan, each func(*source.Row) error) error {

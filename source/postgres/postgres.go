@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,6 +60,7 @@ type Database struct {
 	publication, slot string
 	config            *pgx.ConnConfig
 	conn              *pgx.Conn // for the catalog; the log and scans get their own
+	connMu            sync.Mutex
 
 	server   server                   // set by Inspect
 	tables   []*table                 // set by Inspect, without those that are missing
@@ -163,6 +165,8 @@ func (db *Database) dial(ctx context.Context, config *pgconn.Config) (*pgconn.Pg
 func (db *Database) query(ctx context.Context, sql string, args, dest []any, each func()) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
+	db.connMu.Lock()
+	defer db.connMu.Unlock()
 	rows, _ := db.conn.Query(ctx, sql, args...) // rows holds the error too
 	_, err := pgx.ForEachRow(rows, dest, func() error { each(); return nil })
 	return db.explain(err)
@@ -177,6 +181,8 @@ func (db *Database) queryRow(ctx context.Context, sql string, args []any, dest .
 func (db *Database) exec(ctx context.Context, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
+	db.connMu.Lock()
+	defer db.connMu.Unlock()
 	_, err := db.conn.Exec(ctx, sql, args...)
 	return err
 }

@@ -102,6 +102,13 @@ func (db *Database) logBlockers(ctx context.Context, pid uint32) error {
 	return err
 }
 
+// evictFormerOwner puts another cdc off the slot, as a frozen one would hold it until it timed out.
+// Only an owner that has just fenced the last may do so. Any other program is left alone.
+func (db *Database) evictFormerOwner(ctx context.Context) error {
+	return db.exec(ctx, `SELECT pg_terminate_backend(pid, 2000) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+		WHERE slot_name = $1 AND application_name = current_setting('application_name') AND usename = session_user`, db.slot)
+}
+
 // dropSlot puts the slot's reader off it, if it has one.
 func (db *Database) dropSlot(ctx context.Context) error {
 	const mine = " FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()"

@@ -63,6 +63,9 @@ func (db *Database) Read(ctx context.Context, from source.Position, emit source.
 func (db *Database) startStream(ctx context.Context, conn *pgconn.PgConn, at position) error {
 	ctx, cancel := context.WithTimeout(ctx, source.DeadAfter)
 	defer cancel()
+	if err := db.evictFormerOwner(ctx); err != nil {
+		return db.explain(err)
+	}
 	err := pglogrepl.StartReplication(ctx, conn, quote(db.slot), pglogrepl.LSN(at.LSN), pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", "publication_names " + literal(quote(db.publication)), fmt.Sprintf("messages '%t'", at.Messages != 0)},
 	})

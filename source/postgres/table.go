@@ -52,14 +52,14 @@ WITH RECURSIVE part(oid) AS (SELECT $1::oid UNION ALL SELECT inhrelid FROM pg_in
 SELECT oid::regclass::text, inherits, relkind = 'f'
 FROM part JOIN pg_class USING (oid), LATERAL (SELECT oid <> $1 AND NOT relispartition) AS child(inherits)
 WHERE inherits OR relkind = 'f' OR relkind = 'r' AND relpersistence <> 'p'
-ORDER BY 1 LIMIT 1`
+ORDER BY 2 DESC, 1 LIMIT 1`
 
 const columnQuery = `
 WITH RECURSIVE base(attnum, type) AS (
     SELECT attnum, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
     UNION ALL
     SELECT attnum, typbasetype FROM base JOIN pg_type ON oid = type WHERE typtype = 'd')
-SELECT a.attname, base.type, t.typname, a.attnotnull, a.attgenerated <> '',
+SELECT a.attname, base.type, t.typname, a.attnotnull, a.atthasdef, a.attgenerated <> '',
        coalesce((SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'), 0)
 FROM base JOIN pg_type t ON t.oid = base.type AND t.typtype <> 'd'
 JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = base.attnum
@@ -82,9 +82,6 @@ func (db *Database) findTable(ctx context.Context, name string) (*table, error) 
 	if err := db.readColumns(ctx, t); err != nil {
 		return nil, err
 	}
-	if db.opts.WithoutLog {
-		return t, nil
-	}
 	return t, db.checkParts(ctx, t)
 }
 
@@ -92,13 +89,13 @@ func (db *Database) checkParts(ctx context.Context, t *table) error {
 	var part string
 	var inherits, foreign bool
 	found, err := db.queryRow(ctx, strayQuery, []any{t.oid}, &part, &inherits, &foreign)
-	if !found {
+	if !found || db.opts.WithoutLog && !inherits { // whose keys are not unique, so a clean-up could hit another's row
 		return err
 	}
 	reset := fmt.Sprintf("then, if the source has missed rows there, run `cdc checkpoint reset %s --from rows`", db.opts.Name)
 	switch {
 	case inherits:
-		return problem.New("%s inherits from %s, and its rows would not be published", part, t).
+		return problem.New("%s inherits from %s, and its rows would be missed", part, t).
 			WithFix("use declarative partitioning, or list each child as a table in place of the parent")
 	case foreign:
 		return problem.New("%s is a foreign table, so the rows of %s that go there are not in the log", part, t).
@@ -117,7 +114,7 @@ func (db *Database) readColumns(ctx context.Context, t *table) error {
 		keyPlace  int
 		keyPlaces []int
 	)
-	err := db.query(ctx, columnQuery, []any{t.oid}, []any{&column.Name, &typ, &column.Type, &column.NotNull, &generated, &keyPlace}, func() {
+	err := db.query(ctx, columnQuery, []any{t.oid}, []any{&column.Name, &typ, &column.Type, &column.NotNull, &column.HasDefault, &generated, &keyPlace}, func() {
 		if column.Kind, column.Unreadable = kindOf(typ), ""; generated && !db.opts.WithoutLog {
 			column.Unreadable = "is a generated column, which logical replication leaves out"
 		}
@@ -146,4 +143,9 @@ WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_|^i
 	var t source.Listed
 	err = db.query(ctx, sql, nil, []any{&t.Schema, &t.Name, &t.Default}, func() { all = append(all, t) })
 	return all, err
+}
+
+// Ignore implements source.Database.
+func (db *Database) Ignore(unwanted *source.Table) {
+	db.tables = slices.DeleteFunc(db.tables, func(t *table) bool { return t.Table == unwanted })
 }
