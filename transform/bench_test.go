@@ -41,6 +41,12 @@ var usualRows = []struct {
 	opts:    transform.Options{TimeZone: "Europe/Paris", Topic: "{source_name}.{event_type}"},
 	row:     []string{uuidBytes, "order.created", order, "2027-03-15 10:30:00.123456", "A-1700421"},
 }, {
+	name:    "route",
+	columns: "id type payload:json created_at:instant aggregate_id",
+	opts:    transform.Options{Routes: []transform.Route{{When: `payload.total_amount >= 1000 && key endsWith "7"`, Topic: "review"}}},
+	row:     []string{uuidText, "order.created", order, createdAt, "A-1700421"},
+	allocs:  1,
+}, {
 	name:    "text_payload",
 	columns: "id type payload created_at:instant aggregate_id",
 	row:     []string{uuidText, "order.created", order, createdAt, "A-1700421"},
