@@ -135,7 +135,8 @@ func (p *Proxy) listen() error {
 	p.cancel = cancel
 	p.requests.setStopped(ctx.Done())
 	p.replies.setStopped(ctx.Done())
-	return p.proxy.Start()
+	// A child process holds on to the old listener for the moment between its fork and its exec.
+	return poll(ctx, func(context.Context) error { return p.proxy.Start() })
 }
 
 func (p *Proxy) stop() {
