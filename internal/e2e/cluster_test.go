@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -97,9 +98,8 @@ func TestLoneInstanceTakesItsOwnPlace(t *testing.T) {
 	s.start()
 	s.insert(1, 2)
 	s.wantPublished(span(1, 2))
-	s.awaitStatus("instances.#", "1")
-	// It would have stood by while its former self was still a member.
-	equal(t, "the sources that its first join gave it", gjson.Get(lineWith(s.cdc.Log()[s.logStart:], "shared out"), "own").Int(), 1)
+	replaced := regexp.MustCompile("joins group " + s.name + ` in \w+ state. Replacing previously mapped member`)
+	equal(t, "whether the broker gave it its former self's place", replaced.MatchString(s.kafka.Node(0).Log()), true)
 }
 
 func lineWith(text, phrase string) string {
