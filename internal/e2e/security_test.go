@@ -216,5 +216,9 @@ func TestDocumentedGrantsAreEnough(t *testing.T) {
 		check(s.T, s.cdc.Freeze()) // the other has to put it off the slot, with those grants alone
 		s.insert(3, 4)
 		s.wantPublished(span(1, 4))
+		if server, ok := s.server.(*testenv.Postgres); ok {
+			evicted := regexp.MustCompile(`administrator command\n(.*CONTEXT.*\n)?.*START_REPLICATION SLOT "cdc_` + s.name + `"`)
+			equal(s.T, "whether it was put off the slot before it timed out", evicted.MatchString(server.Log()), true)
+		}
 	})
 }
