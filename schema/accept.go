@@ -2,7 +2,9 @@ package schema
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -31,9 +33,12 @@ func (r *rule) value(text []byte, at, depth int) (end int) {
 		return end
 	}
 	for _, part := range r.allOf {
-		if part.value(text, at, depth+1) == refused {
+		if end = part.value(text, at, depth+1); end == refused {
 			return refused
 		}
+	}
+	if r.onlyRefers {
+		return end
 	}
 	if r.anyOf != nil && !slices.ContainsFunc(r.anyOf, func(option *rule) bool { return option.value(text, at, depth+1) != refused }) {
 		return refused
@@ -113,7 +118,7 @@ func (r *rule) acceptsString(quoted []byte) bool {
 
 func (r *rule) acceptsNumber(text []byte) bool {
 	anyNumber := r.types&fractions != 0
-	if anyNumber && r.bounds == nil {
+	if r.bounds == nil && (anyNumber || !slices.ContainsFunc(text, func(b byte) bool { return b == '.' || b > '9' })) {
 		return true
 	}
 	n, ok := decimal.Parse(text)
@@ -162,6 +167,7 @@ func skip(text []byte, at int) int {
 
 func skipString(text []byte, at int) int {
 	for at++; at < len(text); at++ {
+		at += plainBytes(text[at:])
 		switch text[at] {
 		case '"':
 			return at + 1
@@ -170,6 +176,19 @@ func skipString(text []byte, at int) int {
 		}
 	}
 	return len(text)
+}
+
+// plainBytes counts, eight at a time, those before a quote or a backslash. It may stop early, and always leaves one.
+func plainBytes(text []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; len(text)-n > 8; n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
+		if zeros := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & (ones << 7); zeros != 0 {
+			return n + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	return n
 }
 
 func skipWord(text []byte, at int) int {

@@ -21,6 +21,7 @@ type rule struct {
 
 	types        typeSet
 	allOf, anyOf []*rule
+	onlyRefers   bool // whether allOf is all that it asks, so that the text needs no second pass
 
 	members  map[string]*member
 	usual    *[64]*member // most of them again, by slotOf their names: a map's lookups took half the time
@@ -115,6 +116,8 @@ func (made rules) of(s *jsonschema.Schema) *rule {
 	if s.MaxItems != nil {
 		r.maxItems = *s.MaxItems
 	}
+	r.onlyRefers = r.allOf != nil && r.anyOf == nil && r.types == everything && len(r.members) == 0 && r.others == anything &&
+		r.items == anything && r.minItems == 0 && r.maxItems < 0 && r.text == nil && !r.isEnum && r.bounds == nil
 	return r
 }
 
