@@ -1,14 +1,11 @@
 package schema
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/json"
-	"math/bits"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/cdc/cdc/internal/decimal"
+	"github.com/cdc/cdc/internal/jsonscan"
 )
 
 // The functions here walk text that is known to be JSON. Each takes the index
@@ -18,16 +15,16 @@ const refused = -1
 // maxDepth ends the walk of a schema that refers to itself without consuming anything.
 const maxDepth = 200
 
-func (r *rule) accepts(text []byte) bool { return r.value(text, next(text, 0), 0) != refused }
+func (r *rule) accepts(text []byte) bool { return r.value(text, jsonscan.Next(text, 0), 0) != refused }
 
 func (r *rule) value(text []byte, at, depth int) (end int) {
 	switch {
 	case at >= len(text) || depth > maxDepth:
 		return refused
 	case r == anything:
-		return skip(text, at)
+		return jsonscan.Skip(text, at)
 	case r.hard != nil:
-		if end = skip(text, at); validate(r.hard, text[at:end]) != nil {
+		if end = jsonscan.Skip(text, at); validate(r.hard, text[at:end]) != nil {
 			return refused
 		}
 		return end
@@ -50,13 +47,13 @@ func (r *rule) value(text []byte, at, depth int) (end int) {
 	case first == '[' && r.types&arrays != 0:
 		return r.array(text, at, depth)
 	case first == '"' && r.types&texts != 0:
-		if end = skipString(text, at); r.text == nil && !r.isEnum || r.acceptsString(text[at:end]) {
+		if end = jsonscan.SkipString(text, at); r.text == nil && !r.isEnum || r.acceptsString(text[at:end]) {
 			return end
 		}
 	case first == 'n' && r.types&nulls != 0, (first == 't' || first == 'f') && r.types&booleans != 0:
-		return skipWord(text, at)
+		return jsonscan.SkipWord(text, at)
 	case (first == '-' || '0' <= first && first <= '9') && r.types&integers != 0:
-		if end = skipWord(text, at); r.acceptsNumber(text[at:end]) {
+		if end = jsonscan.SkipWord(text, at); r.acceptsNumber(text[at:end]) {
 			return end
 		}
 	}
@@ -65,13 +62,13 @@ func (r *rule) value(text []byte, at, depth int) (end int) {
 
 func (r *rule) object(text []byte, at, depth int) int {
 	missing := r.required
-	for at = next(text, at+1); at < len(text) && text[at] == '"'; at = next(text, at) {
-		end := skipString(text, at)
+	for at = jsonscan.Next(text, at+1); at < len(text) && text[at] == '"'; at = jsonscan.Next(text, at) {
+		end := jsonscan.SkipString(text, at)
 		of := r.others
 		if m := r.member(text[at:end]); m != nil {
 			of, missing = m.rule, missing&^m.bit
 		}
-		if at = of.value(text, next(text, end), depth+1); at == refused {
+		if at = of.value(text, jsonscan.Next(text, end), depth+1); at == refused {
 			return refused
 		}
 	}
@@ -88,12 +85,12 @@ func (r *rule) member(quoted []byte) *member {
 			return m
 		}
 	}
-	return r.members[string(unquote(quoted))]
+	return r.members[string(jsonscan.Unquote(quoted))]
 }
 
 func (r *rule) array(text []byte, at, depth int) int {
 	count := 0
-	for at = next(text, at+1); at < len(text) && text[at] != ']'; at = next(text, at) {
+	for at = jsonscan.Next(text, at+1); at < len(text) && text[at] != ']'; at = jsonscan.Next(text, at) {
 		if count, at = count+1, r.items.value(text, at, depth+1); at == refused {
 			return refused
 		}
@@ -105,7 +102,7 @@ func (r *rule) array(text []byte, at, depth int) int {
 }
 
 func (r *rule) acceptsString(quoted []byte) bool {
-	content, s := unquote(quoted), r.text
+	content, s := jsonscan.Unquote(quoted), r.text
 	if r.isEnum && !slices.ContainsFunc(r.texts, func(allowed string) bool { return allowed == string(content) }) {
 		return false
 	}
@@ -126,74 +123,4 @@ func (r *rule) acceptsNumber(text []byte) bool {
 		ok = ok && r.bounds[i].met[n.Compare(&r.bounds[i].Number)+1]
 	}
 	return ok && (anyNumber || n.IsInteger())
-}
-
-// unquote reads escapes as the library does.
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 && len(quoted) >= 2 {
-		return quoted[1 : len(quoted)-1]
-	}
-	var text string
-	_ = json.Unmarshal(quoted, &text) // it is JSON
-	return []byte(text)
-}
-
-// next passes white space, commas and colons.
-func next(text []byte, at int) int {
-	for at < len(text) && (text[at] <= ' ' || text[at] == ',' || text[at] == ':') {
-		at++
-	}
-	return at
-}
-
-func skip(text []byte, at int) int {
-	for open := 0; at < len(text); at = next(text, at) {
-		switch text[at] {
-		case '"':
-			at = skipString(text, at)
-		case '{', '[':
-			at, open = at+1, open+1
-		case '}', ']':
-			at, open = at+1, open-1
-		default:
-			at = skipWord(text, at)
-		}
-		if open <= 0 {
-			return at
-		}
-	}
-	return len(text)
-}
-
-func skipString(text []byte, at int) int {
-	for at++; at < len(text); at++ {
-		at += plainBytes(text[at:])
-		switch text[at] {
-		case '"':
-			return at + 1
-		case '\\':
-			at++
-		}
-	}
-	return len(text)
-}
-
-// plainBytes counts, eight at a time, those before a quote or a backslash. It may stop early, and always leaves one.
-func plainBytes(text []byte) (n int) {
-	const ones = 0x0101010101010101
-	for ; len(text)-n > 8; n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		quotes, slashes := word^(ones*'"'), word^(ones*'\\')
-		if zeros := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & (ones << 7); zeros != 0 {
-			return n + bits.TrailingZeros64(zeros)/8
-		}
-	}
-	return n
-}
-
-func skipWord(text []byte, at int) int {
-	for at++; at < len(text) && text[at] > ' ' && text[at] != ',' && text[at] != '}' && text[at] != ']'; {
-		at++
-	}
-	return at
 }

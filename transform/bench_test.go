@@ -19,7 +19,6 @@ var usualRows = []struct {
 	name, columns string
 	opts          transform.Options
 	row           []string
-	allocs        int
 	pooled        bool // whether it takes a JSON decoder from a pool
 }{{
 	name:    "uuid",
@@ -34,7 +33,6 @@ var usualRows = []struct {
 	columns: "id:integer type payload:json created_at:instant",
 	opts:    transform.Options{Columns: transform.Columns{Key: "payload.order_id"}},
 	row:     []string{"1700421", "order.created", order, createdAt},
-	allocs:  1,
 }, {
 	name:    "zone_and_topic",
 	columns: "id:binary type payload:json created_at:wall_time aggregate_id",
@@ -45,7 +43,6 @@ var usualRows = []struct {
 	columns: "id type payload:json created_at:instant aggregate_id",
 	opts:    transform.Options{Routes: []transform.Route{{When: `payload.total_amount >= 1000 && key endsWith "7"`, Topic: "review"}}},
 	row:     []string{uuidText, "order.created", order, createdAt, "A-1700421"},
-	allocs:  1,
 }, {
 	name:    "text_payload",
 	columns: "id type payload created_at:instant aggregate_id",

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
 )
@@ -64,8 +62,5 @@ func (b *binder) bindPath(s setting, parent *field, path string) *field {
 		b.askFor(s, parent.name+".MEMBER", problem.New("%s has a dot with no name after it in %q", s.key, s.value))
 		return nil
 	}
-	for i, step := range steps {
-		steps[i] = gjson.Escape(step)
-	}
-	return &field{name: parent.name + "." + path, index: parent.index, kind: parent.kind, path: strings.Join(steps, ".")}
+	return &field{name: parent.name + "." + path, index: parent.index, kind: parent.kind, path: path, steps: steps}
 }

@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
+	"github.com/cdc/cdc/internal/jsonscan"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
 )
@@ -34,7 +34,8 @@ type field struct {
 	name  string // the column's name, and the path as the user wrote it
 	index int    // of the column, or inPayload
 	kind  source.Kind
-	path  string // in gjson's syntax; empty for the whole column
+	path  string   // empty for the whole column
+	steps []string // of the path
 
 	// For the payload.
 	wantJSON bool // a whole column must hold JSON too
@@ -75,16 +76,15 @@ func (f *field) find(e *event) value {
 	if f.path == "" {
 		return value{source.JSON, data}
 	}
-	// gjson recurses only as deep as the path, however deep the document.
-	member := gjson.GetBytes(data, f.path)
-	if !member.Exists() {
+	member := jsonscan.Find(data, f.steps)
+	if member == nil {
 		if f.needed {
 			e.fail(problem.New("the payload is missing: there is nothing at %s", f).
 				WithFix("write that member in every row, if only as null, or correct columns.payload"))
 		}
 		return value{}
 	}
-	return value{source.JSON, data[member.Index:][:len(member.Raw)]}
+	return value{source.JSON, member}
 }
 
 // holdsJSON checks a text or binary column. The payload and the paths into it share one check.

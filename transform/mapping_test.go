@@ -237,6 +237,6 @@ func TestUsualRowsDoNotAllocate(t *testing.T) {
 				t.Fatal(err)
 			}
 		})
-		wantEqual(t, tt.name, int(allocs), tt.allocs)
+		wantEqual(t, tt.name, int(allocs), 0)
 	}
 }

@@ -62,7 +62,7 @@ func (m *Mapping) isTombstone(e *event) bool {
 	}
 	found := false
 	for f := range fieldsOf(m.exprs[payload]) {
-		plain := field{name: f.name, index: f.index, kind: f.kind, path: f.path}
+		plain := field{name: f.name, index: f.index, kind: f.kind, path: f.path, steps: f.steps}
 		data := plain.eval(e).data
 		isNull := data == nil || f.path != "" && bytes.Equal(data, jsonNull)
 		// Bytes that spell a blank are still a message, as Protobuf's can be.
