@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/cdc/cdc/internal/problem"
 )
@@ -16,9 +17,13 @@ func Tool(ctx context.Context, pkg, version, program string) (string, error) {
 	return filepath.Join(bin, program), err
 }
 
+var installing sync.Mutex // apt-get fails if another is running
+
 // SystemTool returns the path of a program that conda-forge lacks, under the first of
 // its names that is on PATH. If none is, it has apt-get install a package.
 func SystemTool(ctx context.Context, pkg string, names ...string) (path string, err error) {
+	installing.Lock()
+	defer installing.Unlock()
 	find := func() bool {
 		return slices.ContainsFunc(names, func(name string) bool {
 			path, err = exec.LookPath(name)
