@@ -16,7 +16,7 @@ LINTER := $(LINTER_HOME)/bin/golangci-lint
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST := dist
 
-.PHONY: build dist demo test lint matrix fuzz soak bench help need-go need-micromamba
+.PHONY: build dist demo homework test lint matrix fuzz soak bench help need-go need-micromamba
 
 build: need-go ## build bin/cdc, a static binary
 	$(BUILD) -o bin/cdc ./cmd/cdc
@@ -38,6 +38,9 @@ demo: need-go need-micromamba ## publish a few orders from a throwaway database;
 	@echo "Building the demo; the first run downloads and compiles for a few minutes..."
 	@go build -o bin/demo ./examples/demo
 	@bin/demo -db "$(DB)" -keep="$(or $(KEEP),0)"
+
+homework: need-go need-micromamba ## run three small services on the Go libraries, and trace an event through them
+	@go run ./examples/homework
 
 test: need-go need-micromamba ## run every test, on real PostgreSQL, MySQL and Kafka
 	$(TEST) ./...

@@ -24,10 +24,10 @@ type trial struct {
 }
 
 // trials are in an order that keeps Debezium warm until the last, which restarts it.
-func trials() []trial { return append(comparison(), clusterTrials...) }
+func trials() []trial { return append(comparison(), namedTrials...) }
 
-// clusterTrials are run only when they are named, as the whole would take over half an hour.
-var clusterTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}}
+// namedTrials are run only when they are named, as the whole would take over half an hour.
+var namedTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}, {"reconcile", measureReconcile}}
 
 func comparison() []trial {
 	var all []trial
@@ -39,6 +39,7 @@ func comparison() []trial {
 		trial{"latency", measureLatency},
 		trial{"mapping", measureMapping},
 		trial{"poll", measurePolling},
+		trial{"consumer", measureConsumer},
 		trial{"commit-rate", measureCommitRate},
 		trial{"idle", measureIdle},
 		trial{"startup", measureStartup},
@@ -48,6 +49,7 @@ func comparison() []trial {
 
 type settings struct {
 	rounds int
+	events int  // in the trials about what is published already
 	alone  bool // cdc only, for tuning
 }
 
@@ -57,10 +59,11 @@ func main() {
 		names = append(names, t.name)
 	}
 	var s settings
-	only := flag.String("only", strings.Join(names[:len(names)-len(clusterTrials)], ","), "the `trials` to run")
+	only := flag.String("only", strings.Join(names[:len(names)-len(namedTrials)], ","), "the `trials` to run")
 	databases := flag.String("db", "mysql,postgres", "the `databases` to run them on")
 	chart := flag.String("chart", "", "draw the headline ratios in this SVG `file`")
 	flag.IntVar(&s.rounds, "rounds", 3, "how often to take each measurement")
+	flag.IntVar(&s.events, "events", 10_000_000, "how many to reconcile or archive")
 	flag.BoolVar(&s.alone, "alone", false, "measure cdc without Debezium")
 	flag.Parse()
 
@@ -107,7 +110,7 @@ func runOn(ctx context.Context, l *lab, database string, chosen []string) error 
 			continue
 		}
 		began := time.Now()
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Minute)
 		err := t.run(ctx, l)
 		if cancel(); err != nil {
 			return fmt.Errorf("%s on %s: %w", t.name, database, err)

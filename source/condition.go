@@ -1,8 +1,14 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
 )
 
 // A Condition spells a part of a WHERE clause.
@@ -37,6 +43,40 @@ func Unmarked(t *Table, mark int) Condition {
 // Below is the condition that a column is less than a value.
 func Below(column int, value []byte) Condition {
 	return func(d Dialect) string { return d.Compare(column) + " < " + d.Value(column, value) }
+}
+
+// Marked is the opposite of Unmarked, for a row that has been read.
+func (r *Row) Marked(mark int) bool {
+	off := map[Kind]string{Bool: "f", Integer: "0"}[r.Table.Columns[mark].Kind]
+	return r.Values[mark] != nil && string(r.Values[mark]) != off
+}
+
+// NotBefore is the condition that a column of times is NULL, or has one at or after a time in UTC.
+func NotBefore(t *Table, column int, at time.Time) Condition {
+	return func(d Dialect) string {
+		condition := d.Compare(column) + " >= " + d.Value(column, at.UTC().AppendFormat(nil, time.DateTime))
+		if t.Columns[column].NotNull {
+			return condition
+		}
+		return "(" + condition + " OR " + d.Compare(column) + " IS NULL)"
+	}
+}
+
+// HoldsID is the condition that a column has an id, in any form in which its type could. Text that the type would refuse matches nothing.
+func HoldsID(t *Table, column int, id string) Condition {
+	var keys []Key
+	c := t.Columns[column]
+	parsed, notUUID := uuid.Parse(id)
+	_, notInteger := strconv.ParseInt(id, 10, cmp.Or(map[string]int{"int2": 16, "int4": 32}[c.Type], 64))
+	switch {
+	case c.Kind == Binary && notUUID == nil:
+		keys = []Key{{[]byte(id)}, {parsed[:]}}
+	case c.Type == "uuid" && notUUID == nil:
+		keys = []Key{{[]byte(parsed.String())}}
+	case c.Kind == Binary, c.Kind.IsNumeric() && notInteger == nil, c.Kind == Text && c.Type != "uuid" && utf8.ValidString(id) && !strings.Contains(id, "\x00"):
+		keys = []Key{{[]byte(id)}}
+	}
+	return Among([]int{column}, keys)
 }
 
 // Among is the condition that some columns hold one of the keys, in which there is no NULL.

@@ -57,6 +57,9 @@ type Database interface {
 	// Snapshot returns the tables as they are now.
 	Snapshot(ctx context.Context, tables []*Table) (Snapshot, error)
 
+	// Unread passes each the rows that the log has after a position, at least up to the last
+	// commit that a query could have seen. It does not disturb the source's owner.
+	Unread(ctx context.Context, from Position, each func(*Row) error) error
 	// Measure holds a position against the log. It may be called while Read or a scan is running.
 	Measure(ctx context.Context, durable Position) (Gauge, error)
 

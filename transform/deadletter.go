@@ -42,6 +42,27 @@ type Cell struct {
 	Omitted int         `json:"omitted,omitempty"` // the length of a value that was left out
 }
 
+// NewCell returns the cell for a copy of a value.
+func NewCell(column string, kind source.Kind, value []byte) Cell {
+	if value != nil && isText(kind, value) {
+		return Cell{Column: column, Kind: kind, Value: new(string(value))}
+	}
+	return Cell{Column: column, Kind: kind, Base64: bytes.Clone(value)}
+}
+
+// String spells the value for people.
+func (c Cell) String() string {
+	switch {
+	case c.Omitted > 0:
+		return fmt.Sprintf("(%d bytes, left out)", c.Omitted)
+	case c.Value != nil:
+		return *c.Value
+	case c.Base64 != nil:
+		return fmt.Sprintf("0x%x", c.Base64)
+	}
+	return "(null)"
+}
+
 // Bytes returns the value as the row had it, or nil if it was NULL or is omitted.
 func (c Cell) Bytes() []byte {
 	if c.Value != nil {

@@ -28,11 +28,16 @@ func (m *Mapping) plainColumn(p part) int {
 	return -1
 }
 
+// Timed reports whether the table has anything that says when an event happened.
+func (m *Mapping) Timed() bool { return m.exprs[timestamp] != nil }
+
 // Time returns the time that the row itself gives for its event, if it gives a valid one.
 func (m *Mapping) Time(row *source.Row) (time.Time, bool) {
 	e := m.event.begin(row)
 	defer e.end()
-	m.readPayload(e)
+	if m.Timed() && m.plainColumn(timestamp) < 0 {
+		m.readPayload(e)
+	}
 	t, how, err := m.readTime(e)
 	return t, how == ownTime && err == nil
 }

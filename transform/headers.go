@@ -35,7 +35,7 @@ func (m *Mapping) addStandardHeaders(e *event) {
 		e.addHeader("traceparent", e.parts[traceparent])
 	}
 	if m.env.Redelivery {
-		e.addHeader("redelivered", []byte("true"))
+		e.headers = append(e.headers, Redelivered)
 	}
 }
 

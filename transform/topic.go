@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cdc/cdc/internal/problem"
+	sdk "github.com/cdc/cdc/sdk/event"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -78,6 +79,8 @@ func checkTopic(name string) error {
 		return errors.New("starts with __, as Kafka's own topics do")
 	case strings.HasSuffix(name, ".checkpoints"), strings.HasSuffix(name, ".dead-letters"):
 		return errors.New("ends in .checkpoints or .dead-letters, as cdc's own topics do")
+	case strings.HasSuffix(name, sdk.RetrySuffix):
+		return errors.New("ends in " + sdk.RetrySuffix + ", as a consumer group's own topic does")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/config"
+	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
 	"github.com/cdc/cdc/sink/kafka"
@@ -42,9 +43,9 @@ func (a *app) load(names ...string) (*setup, error) {
 		return nil, exit{exitUsage, err}
 	}
 	s := &setup{Config: cfg, store: kafka.New(cfg.Sink.Kafka), log: newLogger(a.stderr)}
-	var known []string
+	known := cfg.SourceNames()
 	for _, src := range cfg.Sources {
-		if known = append(known, src.Name); len(names) == 0 || slices.Contains(names, src.Name) {
+		if len(names) == 0 || slices.Contains(names, src.Name) {
 			s.chosen = append(s.chosen, src)
 		}
 	}
@@ -99,6 +100,8 @@ func (s *setup) open(ctx context.Context, src config.Source) (source.Database, e
 	}
 	return postgres.Open(ctx, opts)
 }
+
+func (s *setup) history() history.History { return history.History{Kafka: s.store} }
 
 // explore opens a database for which there is no configuration yet.
 func (a *app) explore(ctx context.Context, src config.Source, tables ...string) (source.Database, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cdc/cdc/internal/cluster"
+	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
 )
@@ -39,6 +41,9 @@ func (a *app) check(ctx context.Context, names []string, asJSON bool) error {
 			reports[i].Add(err)
 		}
 	}
+	// A receiver that is out of reach keeps no source from running.
+	unreadable := errors.Join(forEach(s.Receivers, func(r config.Receiver) error { return s.receiver(r).Check(ctx) })...)
+	reports[0].Warnings = append(reports[0].Warnings, problem.List(unreadable)...)
 	if asJSON {
 		err = printJSON(a.stdout, reports)
 	} else {
@@ -51,11 +56,11 @@ func (a *app) check(ctx context.Context, names []string, asJSON bool) error {
 }
 
 // forEach asks a few sources at a time, so that one which does not answer delays the others little.
-func forEach[T any](relays []*relay.Relay, ask func(*relay.Relay) T) []T {
-	answers := make([]T, len(relays))
+func forEach[S, T any](sources []S, ask func(S) T) []T {
+	answers := make([]T, len(sources))
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, r := range relays {
+	for i, r := range sources {
 		group.Go(func() error { answers[i] = ask(r); return nil })
 	}
 	_ = group.Wait() // none fails

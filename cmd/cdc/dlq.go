@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +18,7 @@ import (
 )
 
 type dlqFlags struct {
-	sources          []string
+	sources, groups  []string
 	all, yes, asJSON bool
 }
 
@@ -30,6 +32,9 @@ func (a *app) dlqCommand() *cobra.Command {
 			}
 			s.onlyQueries = true
 			chosen := &selection{setup: s, dlqFlags: flags, ids: ids, found: map[string]bool{}}
+			if err := chosen.findQueues(ctx); err != nil {
+				return err
+			}
 			if err := body(ctx, chosen); err != nil {
 				return err
 			}
@@ -42,7 +47,7 @@ func (a *app) dlqCommand() *cobra.Command {
 		}
 		return nil
 	}
-	list := sub("list", "List the dead letters, oldest first", "  cdc dlq list\n  cdc dlq list --source order-service --json", cobra.NoArgs, a.listLetters)
+	list := sub("list", "List the dead letters, oldest first", "  cdc dlq list\n  cdc dlq list --source order-service --json\n  cdc dlq list --group grading", cobra.NoArgs, a.listLetters)
 	show := sub("show ID...", "Show a dead letter's reason and its whole row", "  cdc dlq show e-17", cobra.MinimumNArgs(1), a.showLetters)
 	retry := sub("retry (ID... | --all)", "Put dead letters through today's configuration, and publish those that now pass",
 		"  cdc dlq retry e-17\n  cdc dlq retry --all --source order-service", idsOrAll, a.retryLetters)
@@ -52,7 +57,8 @@ func (a *app) dlqCommand() *cobra.Command {
 	discard.Flags().BoolVarP(&flags.yes, "yes", "y", false, yesUsage)
 
 	command := group("dlq", "List, show, retry and discard dead letters", "  cdc dlq list\n  cdc dlq retry --all", list, show, retry, discard)
-	command.PersistentFlags().StringSliceVar(&flags.sources, "source", nil, "only those of the source with this `NAME`")
+	command.PersistentFlags().StringSliceVar(&flags.sources, "source", nil, sourceUsage)
+	command.PersistentFlags().StringSliceVar(&flags.groups, "group", nil, "only those of the consumer group with this `NAME`")
 	command.PersistentFlags().BoolVar(&flags.asJSON, "json", false, "print a JSON object for each dead letter")
 	return command
 }
@@ -61,8 +67,9 @@ func (a *app) dlqCommand() *cobra.Command {
 type selection struct {
 	*setup
 	dlqFlags
-	ids   []string
-	found map[string]bool
+	ids    []string
+	found  map[string]bool
+	queues []queue
 }
 
 func (s *selection) has(id string) bool {
@@ -82,12 +89,40 @@ func (s *selection) missing() (err error) {
 	return err
 }
 
-func (s *selection) queue(r *relay.Relay) deadletter.Queue {
-	return deadletter.Queue{Source: r.Name, Store: s.store}
+type queue struct {
+	deadletter.Queue
+	relay *relay.Relay // nil for a group's
 }
 
-func (s *selection) each(ctx context.Context, r *relay.Relay, each func(deadletter.Letter) error) error {
-	return s.queue(r).Each(ctx, func(l deadletter.Letter) error {
+func (q queue) name() string { return cmp.Or(q.Source, "group "+q.Group) }
+
+// findQueues takes those of the sources and of the groups that read from them, unless the flags name some.
+func (s *selection) findQueues(ctx context.Context) error {
+	if len(s.sources) > 0 || len(s.groups) == 0 {
+		for _, r := range s.relays() {
+			s.queues = append(s.queues, queue{deadletter.Queue{Source: r.Name, Store: s.store}, r})
+		}
+	}
+	if len(s.groups) == 0 && len(s.sources) > 0 {
+		return nil
+	}
+	topics, err := s.store.ConsumerGroups(ctx)
+	known := slices.Sorted(maps.Keys(topics))
+	for _, group := range known {
+		if slices.Contains(s.groups, group) || len(s.groups) == 0 && slices.ContainsFunc(topics[group], topicMatcher(s.chosen, false)) {
+			s.queues = append(s.queues, queue{Queue: deadletter.OfGroup(group, s.store)})
+		}
+	}
+	for _, group := range s.groups {
+		if err == nil && !slices.Contains(known, group) {
+			return problem.New("the group %q has no topic of dead letters", group).WithFix("correct the name; the nearest is %s", problem.Nearest(group, known))
+		}
+	}
+	return err
+}
+
+func (s *selection) each(ctx context.Context, q queue, each func(deadletter.Letter) error) error {
+	return q.Each(ctx, func(l deadletter.Letter) error {
 		if !s.has(l.ID) {
 			return nil
 		}
@@ -97,12 +132,12 @@ func (s *selection) each(ctx context.Context, r *relay.Relay, each func(deadlett
 
 func (a *app) listLetters(ctx context.Context, s *selection) error {
 	rows := [][]string{{"ID", "SOURCE", "TABLE", "POSITION", "COMMITTED", "REASON"}}
-	for _, r := range s.relays() {
-		err := s.each(ctx, r, func(l deadletter.Letter) error {
+	for _, q := range s.queues {
+		err := s.each(ctx, q, func(l deadletter.Letter) error {
 			if s.asJSON {
 				return printJSON(a.stdout, l)
 			}
-			rows = append(rows, []string{l.ID, r.Name, l.Table, l.Position, l.Committed.Format(time.RFC3339), l.Reason.Cause})
+			rows = append(rows, []string{l.ID, q.name(), cmp.Or(l.Table, "-"), l.Position, l.Committed.Format(time.RFC3339), l.Reason.Cause})
 			return nil
 		})
 		if err != nil {
@@ -119,8 +154,8 @@ func (a *app) listLetters(ctx context.Context, s *selection) error {
 }
 
 func (a *app) showLetters(ctx context.Context, s *selection) error {
-	for _, r := range s.relays() {
-		if err := s.each(ctx, r, func(l deadletter.Letter) error { return a.printLetter(l, s.asJSON) }); err != nil {
+	for _, q := range s.queues {
+		if err := s.each(ctx, q, func(l deadletter.Letter) error { return a.printLetter(l, s.asJSON) }); err != nil {
 			return err
 		}
 	}
@@ -131,24 +166,19 @@ func (a *app) printLetter(l deadletter.Letter, asJSON bool) error {
 	if asJSON {
 		return printJSON(a.stdout, l)
 	}
-	rows := [][]string{
-		{"id", l.ID}, {"source", l.Source}, {"table", l.Table}, {"position", l.Position}, {"committed", l.Committed.Format(time.RFC3339Nano)},
-		{"reason", l.Reason.Cause}, {"fix", l.Reason.Fix}, {"row", ""},
-	}
+	rows := slices.DeleteFunc([][]string{
+		{"id", l.ID}, {"source", l.Source}, {"group", l.Group}, {"table", l.Table}, {"position", l.Position},
+		{"committed", l.Committed.Format(time.RFC3339Nano)}, {"reason", l.Reason.Cause}, {"fix", l.Reason.Fix},
+	}, func(row []string) bool { return row[1] == "" })
+	rows = append(rows, []string{"row", ""})
 	for _, cell := range l.Row {
-		value := orNull(cell.Bytes())
-		if cell.Omitted > 0 {
-			value = fmt.Sprintf("(%d bytes, left out)", cell.Omitted)
-		} else if cell.Base64 != nil {
-			value = fmt.Sprintf("0x%x", cell.Base64)
-		}
-		rows = append(rows, []string{"  " + cell.Column, value})
+		rows = append(rows, []string{"  " + cell.Column, cell.String()})
 	}
 	return printTable(a.stdout, append(rows, nil))
 }
 
-// settle runs do for each source that has any of the letters, and prints the results.
-func (a *app) settle(ctx context.Context, s *selection, do func(r *relay.Relay, letters map[int64]bool, report func(deadletter.Result)) error) error {
+// settle runs do for each queue that has any of the letters, and prints the results.
+func (a *app) settle(ctx context.Context, s *selection, do func(q queue, letters map[int64]bool, report func(deadletter.Result)) error) error {
 	settled, invalid := 0, 0
 	report := func(result deadletter.Result) {
 		if settled++; result.Verdict == deadletter.Invalid {
@@ -156,14 +186,14 @@ func (a *app) settle(ctx context.Context, s *selection, do func(r *relay.Relay, 
 		}
 		a.printResult(result, s.asJSON)
 	}
-	for _, r := range s.relays() {
+	for _, q := range s.queues {
 		letters := map[int64]bool{}
-		err := s.each(ctx, r, func(l deadletter.Letter) error {
+		err := s.each(ctx, q, func(l deadletter.Letter) error {
 			letters[l.Place] = true
 			return nil
 		})
 		if err == nil && len(letters) > 0 {
-			err = do(r, letters, report)
+			err = do(q, letters, report)
 		}
 		if err != nil {
 			return err
@@ -193,16 +223,16 @@ func (a *app) printResult(r deadletter.Result, asJSON bool) {
 }
 
 func (a *app) retryLetters(ctx context.Context, s *selection) error {
-	return a.settle(ctx, s, func(r *relay.Relay, letters map[int64]bool, report func(deadletter.Result)) error {
-		return s.queue(r).Retry(ctx, r, letters, report)
+	return a.settle(ctx, s, func(q queue, letters map[int64]bool, report func(deadletter.Result)) error {
+		return q.Retry(ctx, q.relay, letters, report)
 	})
 }
 
 func (a *app) discardLetters(ctx context.Context, s *selection) error {
-	return a.settle(ctx, s, func(r *relay.Relay, letters map[int64]bool, report func(deadletter.Result)) error {
-		if err := a.confirm(ctx, r.Name, s.yes)([]string{"discard " + counted(len(letters), "dead letter") + " for good"}); err != nil {
+	return a.settle(ctx, s, func(q queue, letters map[int64]bool, report func(deadletter.Result)) error {
+		if err := a.confirm(ctx, q.name(), s.yes)([]string{"discard " + counted(len(letters), "dead letter") + " for good"}); err != nil {
 			return err
 		}
-		return s.queue(r).Discard(ctx, letters, report)
+		return q.Discard(ctx, letters, report)
 	})
 }

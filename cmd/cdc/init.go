@@ -14,6 +14,7 @@ import (
 	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/internal/draft"
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/sdk/outbox"
 )
 
 type initFlags struct {
@@ -109,29 +110,4 @@ func (a *app) createConfig(text []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-var goodTable = map[config.Driver]string{
-	config.Postgres: `CREATE TABLE domain_event (
-    id             BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    event_id       UUID NOT NULL DEFAULT gen_random_uuid(),
-    event_type     TEXT NOT NULL,
-    aggregate_id   TEXT NOT NULL, -- events with the same one keep their order
-    schema_version TEXT NOT NULL DEFAULT '1.0',
-    payload        JSONB NOT NULL,
-    traceparent    TEXT,
-    created_at     TIMESTAMPTZ NOT NULL DEFAULT now(),
-    published_at   TIMESTAMPTZ
-);
-`,
-	config.MySQL: `CREATE TABLE domain_event (
-    id             BIGINT AUTO_INCREMENT PRIMARY KEY,
-    event_id       CHAR(36) NOT NULL DEFAULT (UUID()),
-    event_type     VARCHAR(255) NOT NULL,
-    aggregate_id   VARCHAR(255) NOT NULL, -- events with the same one keep their order
-    schema_version VARCHAR(32) NOT NULL DEFAULT '1.0',
-    payload        JSON NOT NULL,
-    traceparent    CHAR(55),
-    created_at     TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6),
-    published_at   TIMESTAMP(6) NULL
-);
-`,
-}
+var goodTable = map[config.Driver]string{config.Postgres: outbox.PostgresTable, config.MySQL: outbox.MySQLTable}

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	jsonUsage = "print JSON in place of a table"
-	yesUsage  = "do not ask first"
+	jsonUsage   = "print JSON in place of a table"
+	sourceUsage = "only the source with this `NAME`"
+	yesUsage    = "do not ask first"
 )
 
 func isTerminal(stream any) bool {
@@ -83,9 +84,9 @@ func visible(text string) string {
 }
 
 // confirm says what a command is about to discard, and unless yes is set, asks.
-func (a *app) confirm(ctx context.Context, sourceName string, yes bool) relay.Confirm {
+func (a *app) confirm(ctx context.Context, subject string, yes bool) relay.Confirm {
 	return func(consequences []string) error {
-		fmt.Fprintf(a.stderr, "For the source %s, this will:\n", sourceName)
+		fmt.Fprintf(a.stderr, "For %s, this will:\n", subject)
 		for _, c := range consequences {
 			fmt.Fprintln(a.stderr, "  -", visible(c))
 		}

@@ -68,9 +68,9 @@ func (a *app) printOutcome(sourceName string, o relay.Outcome, asJSON bool) erro
 			Table   string           `json:"table"`
 			Records []shownRecord    `json:"records"`
 			Invalid *problem.Problem `json:"dead_letter,omitempty"`
-		}{sourceName, o.Table, records, o.Invalid})
+		}{sourceName, o.Row.Table.String(), records, o.Invalid})
 	}
-	fmt.Fprintf(a.stdout, "%s: a row of %s\n", sourceName, visible(o.Table))
+	fmt.Fprintf(a.stdout, "%s: a row of %s\n", sourceName, visible(o.Row.Table.String()))
 	var rows [][]string
 	for _, r := range o.Records {
 		rows = append(rows, []string{"  topic", r.Topic}, []string{"  key", string(r.Key)})

@@ -14,6 +14,7 @@ import (
 	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/relay"
 	"github.com/cdc/cdc/internal/tracing"
 )
@@ -54,10 +55,16 @@ func (a *app) run(ctx context.Context) error {
 			r.Published = tracer.Published
 		}
 	}
+	schedule := reconcile.NewSchedule(s.Reconcile)
+	if s.Reconcile.Every > 0 {
+		for i, src := range s.reconcilers() {
+			relays[i].Companions = append(relays[i].Companions, func(held context.Context, _ func() bool) { schedule.Watch(held, src) })
+		}
+	}
 	service := relay.NewService(relays)
 	instance := cmp.Or(s.Instance, instanceAt(listener.Addr()))
 
-	handler := console.Handler(s.HTTP, listener.Addr(), s.backend(service, instance))
+	handler := console.Handler(s.HTTP, listener.Addr(), s.backend(service, schedule, instance))
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: zap.NewStdLog(s.log)}
 	go func() { _ = server.Serve(listener) }() // it returns when closed
 	defer server.Close()
@@ -78,12 +85,14 @@ func instanceAt(address net.Addr) string {
 	return host + "-" + port
 }
 
-func (s *setup) backend(service *relay.Service, instance string) console.Backend {
-	queries := *s
+func (s *setup) backend(service *relay.Service, schedule *reconcile.Schedule, instance string) console.Backend {
+	backend := console.Backend{
+		Cluster: s.Cluster, Instance: instance, Version: version(), Service: service, Schedule: schedule, Store: s.store, Sources: map[string]console.Source{},
+	}
+	queries, compared := *s, s.reconcilers()
 	queries.onlyQueries = true
-	backend := console.Backend{Cluster: s.Cluster, Instance: instance, Version: version(), Service: service, Store: s.store, Sources: map[string]console.Source{}}
-	for i, r := range queries.relays() {
-		backend.Sources[r.Name] = console.Source{Relay: r, PublishesTo: topicMatcher(s.chosen[i:i+1], false)}
+	for i, src := range queries.reconcilers() {
+		backend.Sources[src.Relay.Name] = console.Source{Source: src, Compared: compared[i]}
 	}
 	return backend
 }

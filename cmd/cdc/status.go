@@ -39,9 +39,7 @@ func (a *app) status(ctx context.Context, names []string, asJSON bool) error {
 	}
 	expected := names
 	if len(names) == 0 {
-		for _, src := range cfg.Sources {
-			expected = append(expected, src.Name)
-		}
+		expected = cfg.SourceNames()
 	}
 	status, err := cluster.Describe(ctx, kafka.New(cfg.Sink.Kafka), cfg.Cluster, expected)
 	if err != nil {

@@ -66,7 +66,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/cdc, readOnly: true}
             - {name: secrets, mountPath: /etc/cdc-secrets, readOnly: true}
+            - {name: scratch, mountPath: /tmp}
       volumes:
+        - {name: scratch, emptyDir: {}}
         - name: config
           configMap: {name: cdc}
         - name: secrets

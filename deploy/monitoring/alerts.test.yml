@@ -18,6 +18,10 @@ tests:
       - {series: 'cdc_dead_letters_total{source="ill"}', values: 0+1x20}
       - {series: 'cdc_retained_wal_bytes{source="ill"}', values: 6000000000x20}
       - {series: 'cdc_checkpoint_expiry_seconds{source="ill"}', values: 22000-60x20}
+      - {series: 'cdc_reconcile_differences{source="fine", kind="repeated"}', values: 2x20}
+      - {series: 'cdc_reconcile_missed_runs{source="fine"}', values: 1x20}
+      - {series: 'cdc_reconcile_differences{source="ill", kind="unprocessed"}', values: 2x20}
+      - {series: 'cdc_reconcile_missed_runs{source="ill"}', values: 0+1x20}
     alert_rule_test:
       - {eval_time: 20m, alertname: CdcDown}
       - eval_time: 30m
@@ -60,3 +64,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, source: ill}
             exp_annotations: {summary: "MySQL may purge the binlog that ill needs within six hours."}
+      - eval_time: 20m
+        alertname: CdcDifferences
+        exp_alerts:
+          - exp_labels: {severity: warning, source: ill}
+            exp_annotations: {summary: "The table, the topics and the receivers of ill disagree."}
+      - eval_time: 20m
+        alertname: CdcReconcileFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, source: ill}
+            exp_annotations: {summary: "ill is not being reconciled."}

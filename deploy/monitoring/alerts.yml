@@ -41,3 +41,11 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "MySQL may purge the binlog that {{ $labels.source }} needs within six hours."}
+      - alert: CdcDifferences
+        expr: sum by (source) (cdc_reconcile_differences{kind=~"unpublished|unprocessed|other-payload"}) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The table, the topics and the receivers of {{ $labels.source }} disagree."}
+      - alert: CdcReconcileFailing
+        expr: max by (source) (cdc_reconcile_missed_runs) >= 3
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.source }} is not being reconciled."}

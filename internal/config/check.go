@@ -42,6 +42,7 @@ func (c *Config) check(at *place) {
 			firstUse[slot] = name
 		}
 	}
+	c.checkReceivers(at.key("receivers"))
 }
 
 var memberName = regexp.MustCompile(`^[\w.-]+$`)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/textfile"
 	"github.com/cdc/cdc/sink/kafka"
 )
@@ -25,6 +26,9 @@ type Config struct {
 	Sink     Sink            `yaml:"sink"`
 	Schemas  Schemas         `yaml:"schemas"`
 	Sources  []Source        `yaml:"sources"`
+
+	Receivers []Receiver        `yaml:"receivers"`
+	Reconcile reconcile.Options `yaml:"reconcile"`
 }
 
 // Tracing says where spans go, if anywhere.

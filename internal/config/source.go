@@ -11,18 +11,14 @@ import (
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
-	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/source"
 	"github.com/cdc/cdc/transform"
 )
 
 // A Source is one database and the tables that are read from it.
 type Source struct {
-	Name string `yaml:"name"`
-	URL  URL    `yaml:"url"`
-	// These are empty when the URL has the password.
-	Password     secret.Text `yaml:"password"`
-	PasswordFile string      `yaml:"password_file"`
+	Name   string `yaml:"name"`
+	Access `yaml:",inline"`
 
 	Mode         Mode          `yaml:"mode"`
 	PollInterval time.Duration `yaml:"poll_interval"`
@@ -69,7 +65,7 @@ func (s *Source) check(at *place) {
 		at.key("name").fail(problem.New("a source's name cannot be %s", quote(s.Name)).
 			WithFix("use at most 50 lower-case letters, digits, - and _, starting with a letter or digit"))
 	}
-	s.checkAccess(at)
+	s.Access.check(at)
 	if s.Start != "" {
 		choose(at.key("start"), &s.Start, relay.StartExisting, relay.StartNow)
 	}
@@ -109,22 +105,6 @@ func (s *Source) onlyIn(mode Mode, at *place, isSet bool) {
 func (s *Source) onlyFor(driver Driver, at *place, isSet bool) {
 	if isSet && s.Driver() != "" && s.Driver() != driver {
 		at.fail(problem.New("%s is only for a %s:// source", at.name, driver).WithFix("remove it"))
-	}
-}
-
-func (s *Source) checkAccess(at *place) {
-	normal, hasPassword, bad := parseURL(strings.TrimSpace(s.URL.Reveal()))
-	if bad != nil {
-		at.key("url").fail(bad)
-	} else {
-		s.URL.Text = secret.New(normal)
-	}
-
-	if !hasPassword {
-		checkSecret(at, "password", s.Password, &s.PasswordFile)
-	} else if s.PasswordFile != "" || s.Password.Reveal() != "" {
-		key := map[bool]string{true: "password", false: "password_file"}[s.PasswordFile == ""]
-		at.key(key).fail(problem.New("the password is given twice").WithFix("keep one of the password in the url, password and password_file"))
 	}
 }
 

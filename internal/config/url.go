@@ -13,6 +13,30 @@ import (
 // scheme is in lower case, and its user and password are percent-encoded.
 type URL struct{ secret.Text }
 
+// Access is how to reach a database.
+type Access struct {
+	URL URL `yaml:"url"`
+	// These are empty when the URL has the password.
+	Password     secret.Text `yaml:"password"`
+	PasswordFile string      `yaml:"password_file"`
+}
+
+func (s *Access) check(at *place) {
+	normal, hasPassword, bad := parseURL(strings.TrimSpace(s.URL.Reveal()))
+	if bad != nil {
+		at.key("url").fail(bad)
+	} else {
+		s.URL.Text = secret.New(normal)
+	}
+
+	if !hasPassword {
+		checkSecret(at, "password", s.Password, &s.PasswordFile)
+	} else if s.PasswordFile != "" || s.Password.Reveal() != "" {
+		key := map[bool]string{true: "password", false: "password_file"}[s.PasswordFile == ""]
+		at.key(key).fail(problem.New("the password is given twice").WithFix("keep one of the password in the url, password and password_file"))
+	}
+}
+
 // A Driver is a kind of database.
 type Driver string
 
@@ -25,7 +49,7 @@ const (
 var drivers = map[string]Driver{"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL}
 
 // Driver returns the kind of database that the URL names.
-func (s Source) Driver() Driver {
+func (s Access) Driver() Driver {
 	scheme, _, _ := strings.Cut(s.URL.Reveal(), "://")
 	return drivers[strings.ToLower(strings.TrimSpace(scheme))]
 }
@@ -39,7 +63,7 @@ func NewSource(rawURL, password string) (Source, error) {
 	if bad != nil {
 		return Source{}, bad
 	}
-	s := Source{URL: URL{secret.New(normal)}}
+	s := Source{Access: Access{URL: URL{secret.New(normal)}}}
 	if !hasPassword {
 		s.Password = secret.New(password)
 	}
@@ -119,7 +143,7 @@ func parseURL(raw string) (normal string, hasPassword bool, bad *problem.Problem
 func checkScheme(raw string, parts []string) *problem.Problem {
 	switch lower := strings.ToLower(raw); {
 	case raw == "":
-		return problem.New("the source has no url").WithFix(urlForm)
+		return problem.New("there is no url").WithFix(urlForm)
 	case strings.HasPrefix(lower, "jdbc:"):
 		return problem.New("url is a JDBC URL").WithFix("drop jdbc: and the JDBC parameters, and " + urlForm)
 	case strings.HasPrefix(lower, "mariadb:"):

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/relay"
 	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/sink/kafka"
@@ -31,15 +32,17 @@ type Options struct {
 type Backend struct {
 	Cluster, Instance, Version string
 
-	Service *relay.Service
-	Store   *kafka.Store
-	Sources map[string]Source
+	Service  *relay.Service
+	Schedule *reconcile.Schedule
+	Store    *kafka.Store
+	Sources  map[string]Source
 }
 
 // A Source is one that the instance lists, whoever owns it.
 type Source struct {
-	Relay       *relay.Relay // for retrying dead letters; it is not running
-	PublishesTo func(topic string) bool
+	reconcile.Source // whose relay is not running, and only queries
+	// Compared is the same with a relay that may read the log.
+	Compared reconcile.Source
 }
 
 //go:embed static
@@ -48,7 +51,7 @@ var static embed.FS
 // Handler returns the handler for a server that listens at an address.
 func Handler(opts Options, address net.Addr, backend Backend) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(backend.Service, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(backend.Service, backend.Schedule, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	page, _ := fs.Sub(static, "static") // it is embedded
 	g, overview := newGuard(opts, address), &overview{Backend: backend}
 
@@ -61,6 +64,9 @@ func Handler(opts Options, address net.Addr, backend Backend) http.Handler {
 	mux.Handle("GET /api/sources/{source}/events", g.data(backend.about(backend.streamEvents)))
 	mux.Handle("GET /api/sources/{source}/dead-letters", g.data(backend.about(backend.listLetters)))
 	mux.Handle("POST /api/sources/{source}/dead-letters/retry", g.data(backend.about(backend.retryLetters)))
+	mux.Handle("GET /api/sources/{source}/comparison", g.data(backend.about(backend.lastComparison)))
+	mux.Handle("POST /api/sources/{source}/comparison", g.data(backend.about(backend.compare)))
+	mux.Handle("GET /api/sources/{source}/trace", g.data(backend.about(backend.trace)))
 	return mux
 }
 

@@ -2,7 +2,6 @@ package console
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -43,11 +42,7 @@ func (b Backend) listLetters(w http.ResponseWriter, r *http.Request, source Sour
 func letterOf(l deadletter.Letter) letter {
 	shown := letter{l.ID, l.Place, l.Table, l.Committed, l.Reason, [][2]string{}}
 	for _, cell := range l.Row {
-		value := excerpt(cell.Bytes())
-		if cell.Omitted > 0 {
-			value = fmt.Sprintf("(%d bytes, left out)", cell.Omitted)
-		}
-		shown.Row = append(shown.Row, [2]string{cell.Column, value})
+		shown.Row = append(shown.Row, [2]string{cell.Column, excerpt([]byte(cell.String()))})
 	}
 	return shown
 }

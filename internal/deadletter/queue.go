@@ -1,4 +1,4 @@
-// Package deadletter reads a source's dead letters, and settles them by sending them again or discarding them.
+// Package deadletter reads the dead letters of a source or a consumer group, and settles them by sending them again or discarding them.
 //
 // They are kept in a log, from the middle of which nothing can be taken. So a letter is
 // settled by a later record that has its key, no value, and its place in a header.
@@ -16,28 +16,36 @@ import (
 // settlesHeader is part of the dead letters' format.
 const settlesHeader = "settles"
 
-// A Queue is one source's dead letters.
+// A Queue is the dead letters of one source, or else of one consumer group.
 type Queue struct {
-	Source string
-	Store  sink.DeadLetters
+	Source, Group string
+	Store         sink.DeadLetters
 }
 
 // A Letter is a dead letter that has not been settled.
 type Letter struct {
 	// ID is the event's id, or for a row without one, a digest.
-	ID string `json:"id"`
+	ID    string `json:"id"`
+	Group string `json:"group,omitempty"`
 	*transform.DeadLetter
 	// Place tells it from the others of its source, which an id does not.
-	Place int64 `json:"place"`
-	end   int64 // the place after its last record
+	Place  int64        `json:"place"`
+	end    int64        // the place after its last record
+	record *sink.Record // for a group's letter, what a retry sends
 }
 
 // Each passes on the letters, oldest first. It holds one in memory at a time.
 func (q Queue) Each(ctx context.Context, each func(Letter) error) error {
+	return q.Review(ctx, func(string) error { return nil }, each)
+}
+
+// Review is Each, and first passes on the ids of the settled letters that the log still knows of.
+func (q Queue) Review(ctx context.Context, wasSettled func(id string) error, each func(Letter) error) error {
 	settled := map[int64]bool{}
-	err := q.Store.ReadDead(ctx, q.Source, func(_ int64, r *sink.Record) error {
+	err := q.Store.ReadDead(ctx, q.log(), func(_ int64, r *sink.Record) error {
 		if place, ok := settles(r); ok {
 			settled[place] = true
+			return wasSettled(string(r.Key))
 		}
 		return nil
 	})
@@ -46,9 +54,11 @@ func (q Queue) Each(ctx context.Context, each func(Letter) error) error {
 	}
 	var chunks []sink.Record
 	var start int64
-	return q.Store.ReadDead(ctx, q.Source, func(place int64, r *sink.Record) error {
-		if _, ok := settles(r); ok {
+	return q.Store.ReadDead(ctx, q.log(), func(place int64, r *sink.Record) error {
+		if _, ok := settles(r); ok || q.Group != "" && settled[place] {
 			return nil
+		} else if q.Group != "" {
+			return each(q.groupLetter(place, r))
 		}
 		first, last := transform.Chunk(*r)
 		if first { // without transactions a letter may break off, and then comes again
@@ -59,13 +69,13 @@ func (q Queue) Each(ctx context.Context, each func(Letter) error) error {
 		if chunks = append(chunks, *r); !last || settled[start] {
 			return nil
 		}
-		return each(Letter{string(r.Key), q.parse(chunks), start, place + 1})
+		return each(Letter{ID: string(r.Key), DeadLetter: q.parse(chunks), Place: start, end: place + 1})
 	})
 }
 
 func settles(r *sink.Record) (place int64, ok bool) {
 	place, err := strconv.ParseInt(string(r.Header(settlesHeader)), 10, 64)
-	return place, err == nil && r.Value == nil
+	return place, err == nil && r.Value == nil && len(r.Headers) == 1
 }
 
 // parse makes what it cannot read a letter without a row, so that it is seen and can be discarded.

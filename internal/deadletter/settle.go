@@ -24,7 +24,8 @@ const (
 
 // A Result is a verdict that is durable.
 type Result struct {
-	Source  string           `json:"source"`
+	Source  string           `json:"source,omitempty"`
+	Group   string           `json:"group,omitempty"`
 	ID      string           `json:"id"`
 	Verdict Verdict          `json:"verdict"`
 	Topics  []string         `json:"topics,omitempty"`
@@ -36,7 +37,7 @@ type judge func(Letter, *sink.Batch) (Result, error)
 
 // Discard settles the letters at the chosen places without publishing them.
 func (q Queue) Discard(ctx context.Context, chosen map[int64]bool, report func(Result)) error {
-	session, err := q.Store.Redeliver(ctx, q.Source)
+	session, err := q.Store.Redeliver(ctx, q.log())
 	if err != nil {
 		return err
 	}
@@ -44,14 +45,17 @@ func (q Queue) Discard(ctx context.Context, chosen map[int64]bool, report func(R
 	return q.settle(ctx, session, chosen, report, func(Letter, *sink.Batch) (Result, error) { return Result{Verdict: Discarded}, nil })
 }
 
-// Retry puts the chosen letters through the relay's configuration. With
-// transactions, publishing a letter and settling it happen together.
+// Retry puts the chosen letters through the relay's configuration, or gives them back to their group.
+// With transactions, publishing a letter and settling it happen together.
 func (q Queue) Retry(ctx context.Context, r *relay.Relay, chosen map[int64]bool, report func(Result)) error {
-	session, err := q.Store.Redeliver(ctx, q.Source) // first, so that another retry cannot settle what this one reads
+	session, err := q.Store.Redeliver(ctx, q.log()) // first, so that another retry cannot settle what this one reads
 	if err != nil {
 		return err
 	}
 	defer session.Close()
+	if q.Group != "" {
+		return q.settle(ctx, session, chosen, report, giveBack(ctx, session))
+	}
 	mapper, err := r.NewMapper(ctx, session)
 	if err != nil {
 		return err
@@ -118,7 +122,7 @@ func (q Queue) settle(ctx context.Context, session sink.Session, chosen map[int6
 			if result, err = decide(l, &batch); err != nil {
 				return err
 			}
-			result.Source, result.ID = q.Source, l.ID
+			result.Source, result.Group, result.ID = q.Source, q.Group, l.ID
 			results = append(results, result)
 		}
 		if kept = kept || result.Verdict == Invalid; !kept {
@@ -138,5 +142,5 @@ func (q Queue) settle(ctx context.Context, session sink.Session, chosen map[int6
 	if err != nil || keepFrom == 0 {
 		return err
 	}
-	return q.Store.TrimDead(ctx, q.Source, keepFrom)
+	return q.Store.TrimDead(ctx, q.log(), keepFrom)
 }

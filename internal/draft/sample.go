@@ -51,7 +51,7 @@ func takeSample(ctx context.Context, db source.Database, tables []*source.Table)
 		for _, c := range t.Columns {
 			s.fields = append(s.fields, &field{setting: c.Name, name: fold(c.Name), kind: c.Kind})
 		}
-		if err = scan(ctx, db, source.Scan{Table: t, Order: t.PrimaryKey, Descending: true, Limit: sampleRows}, s.add); err != nil || s.rows > 0 {
+		if err = source.Query(ctx, db, source.Scan{Table: t, Order: t.PrimaryKey, Descending: true, Limit: sampleRows}, s.add); err != nil || s.rows > 0 {
 			break
 		}
 	}
@@ -60,21 +60,12 @@ func takeSample(ctx context.Context, db source.Database, tables []*source.Table)
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 		i := slices.Index(s.fields, clock)
-		_ = scan(ctx, db, source.Scan{Table: s.table, Only: []int{i}, Order: []int{i}, Descending: true, Limit: 1}, func(row *source.Row) error {
+		_ = source.Query(ctx, db, source.Scan{Table: s.table, Only: []int{i}, Order: []int{i}, Descending: true, Limit: 1}, func(row *source.Row) error {
 			s.newest[clock] = string(row.Values[i])
 			return nil
 		})
 	}
 	return s, err
-}
-
-func scan(ctx context.Context, db source.Database, scan source.Scan, each func(*source.Row) error) error {
-	snapshot, err := db.Snapshot(ctx, []*source.Table{scan.Table})
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	return snapshot.Scan(ctx, scan, each)
 }
 
 func (s *sample) add(row *source.Row) error {

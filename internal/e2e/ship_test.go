@@ -109,7 +109,7 @@ func TestAlertsAndDashboard(t *testing.T) {
 	contains(t, string(runAtRoot(t, nil, promtool, "check", "rules", fileWith(t, string(queries)))), "SUCCESS: 11 rules")
 
 	s := newScenario(t, sharedPostgres(t))
-	s.others = []*scenario{newScenario(t, sharedMySQL(t))}
+	s.others, s.top = []*scenario{newScenario(t, sharedMySQL(t))}, "reconcile: {every: 1s}\n"
 	s.start()
 	for _, name := range regexp.MustCompile(`cdc_\w+`).FindAllString(alerts+dashboard+document(t, "docs/monitoring.md"), -1) {
 		s.eventually("the metric "+name, func() bool {

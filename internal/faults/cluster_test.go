@@ -34,7 +34,7 @@ func (p *process) clusterFaults() []fault {
 	}
 	return []fault{
 		{kind: "cluster: kill -9, and a takeover", weight: 20, inject: away(func(context.Context) error { p.active.Kill(); return nil }, relaunch)},
-		{kind: "cluster: SIGTERM, and a takeover", weight: 40, inject: away(func(ctx context.Context) error { return terminate(ctx, p.active) }, relaunch)},
+		{kind: "cluster: SIGTERM, and a takeover", weight: 40, inject: away(func(ctx context.Context) error { return terminate(ctx, p.active.Server) }, relaunch)},
 		{kind: "cluster: an owner wakes after a takeover", weight: 20, inject: away(
 			func(context.Context) error { return p.active.Freeze() }, func(context.Context) error { return p.active.Thaw() })},
 		{kind: "cluster: an instance joins and leaves", weight: 20, inject: func(ctx context.Context, random *rand.Rand) error {
@@ -43,7 +43,7 @@ func (p *process) clusterFaults() []fault {
 			}
 			hold(ctx, random, 0, 2)
 			p.active, p.spare = p.spare, p.active
-			return terminate(ctx, p.spare)
+			return terminate(ctx, p.spare.Server)
 		}},
 	}
 }

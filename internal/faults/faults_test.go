@@ -9,11 +9,11 @@ import (
 func TestFaults(t *testing.T) {
 	r := plan{
 		layouts: []layout{
-			{1, exactlyOnce, []engine{postgres}},
-			{1, atLeastOnce, []engine{postgres, mysqlGTID}},
-			{1, exactlyOnce, []engine{mysql, mysqlGTID}},
-			{1, exactlyOnce, []engine{postgres, mysql}},
-			{3, exactlyOnce, []engine{postgres, postgres, mysql}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}},
+			{instances: 1, delivery: atLeastOnce, engines: []engine{postgres, mysqlGTID}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{mysql, mysqlGTID}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres, mysql}, receivers: 2},
+			{instances: 3, delivery: exactlyOnce, engines: []engine{postgres, postgres, mysql}},
 		},
 		perSecond: 7000,
 		calm:      2,

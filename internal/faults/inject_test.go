@@ -48,7 +48,7 @@ func (p *process) kill(ctx context.Context, _ *rand.Rand) error {
 }
 
 func (p *process) restart(ctx context.Context, _ *rand.Rand) error {
-	if err := terminate(ctx, p.active); err != nil {
+	if err := terminate(ctx, p.active.Server); err != nil {
 		return err
 	}
 	return launch(ctx, p.active)

@@ -36,6 +36,9 @@ var startCluster = sync.OnceValue(func() (err error) {
 })
 
 func TestMain(m *testing.M) {
+	if settings := os.Getenv(receiverVariable); settings != "" {
+		os.Exit(receive(settings))
+	}
 	m.Run()
 	if cluster != nil {
 		_ = cluster.Close() // the next run removes what is left

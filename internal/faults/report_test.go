@@ -79,6 +79,9 @@ func (r *run) report() {
 	r.listFaults(table)
 	r.listSources(table)
 	check(r.t, table.Flush())
+	for _, g := range r.groups {
+		r.t.Logf("the receivers of %s have handled %d events", g.source.name, g.handled.Load())
+	}
 	r.t.Logf("%v with CDC_FAULT_SEED=%d", r.score.elapsed(), r.seed)
 }
 

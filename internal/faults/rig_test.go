@@ -37,6 +37,8 @@ type layout struct {
 	instances int
 	delivery  string
 	engines   []engine
+	// receivers is how many instances of a consumer handle each source's events.
+	receivers int
 }
 
 // A database is a testenv.Postgres or a testenv.MySQL.
@@ -58,6 +60,7 @@ type rig struct {
 	processes []*process
 	sources   []*source
 	consumers []*consumer
+	groups    []*group
 }
 
 // A source has a database of its own, which cdc alone reaches through the proxy.
@@ -69,6 +72,7 @@ type source struct {
 	url            string // through the proxy
 
 	ledger                 ledger
+	group                  *group // may be nil
 	rollbacks, doubts      atomic.Int64
 	committed, uncommitted *audit
 }
@@ -139,7 +143,9 @@ func (r *rig) addProcess(t *testing.T, l layout) *process {
 	for _, e := range l.engines {
 		s := r.addSource(t, e, l.delivery)
 		config = fmt.Appendf(config, "  - {name: %s, url: %q, tables: [{name: outbox}]}\n", s.name, s.url)
-		p.sources = append(p.sources, s)
+		if p.sources = append(p.sources, s); l.receivers > 0 {
+			r.addGroup(t, s, l.receivers)
+		}
 	}
 	if l.instances > 1 {
 		config = fmt.Appendf(config, "cluster: %s\n", p.sources[0].name)
@@ -208,6 +214,9 @@ const maxBacklog = 50_000
 
 func (s *source) backlog() int64 {
 	arrived, _, _ := s.committed.progress()
+	if s.group != nil {
+		arrived = min(arrived, s.group.handled.Load())
+	}
 	return s.ledger.total() - arrived
 }
 
@@ -238,14 +247,14 @@ func launch(ctx context.Context, instance *testenv.CDC) error {
 }
 
 // terminate fails unless SIGTERM makes the instance exit with 0.
-func terminate(ctx context.Context, instance *testenv.CDC) error {
+func terminate(ctx context.Context, instance *testenv.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
 	if err := instance.Stop(ctx); err != nil {
 		return err
 	}
 	if status, _ := instance.Wait(ctx); status != 0 {
-		return fmt.Errorf("cdc exited with %d", status)
+		return fmt.Errorf("it exited with %d", status)
 	}
 	return nil
 }

@@ -143,10 +143,13 @@ func (r *run) drain(ctx context.Context) {
 		return true
 	}))
 	r.t.Logf("the wait for the last events took %v", time.Since(began).Round(time.Millisecond))
+	for _, g := range r.groups {
+		fail("the receivers of "+g.source.name, g.conclude(ctx))
+	}
 	for _, p := range r.processes {
 		fail(p.name, p.health())
 		for _, instance := range p.running() {
-			fail(p.name, terminate(ctx, instance))
+			fail(p.name, terminate(ctx, instance.Server))
 		}
 	}
 	for _, c := range r.consumers {

@@ -30,7 +30,12 @@ func (r *rig) lanes(calm float64) (lanes []lane) {
 	}
 	for _, e := range engines {
 		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool { return s.engine != e })
-		lanes = append(lanes, lane{name: string(e), faults: databaseFaults(e, r.databases[e]), sources: sources, rest: 6 * calm})
+		if len(sources) > 0 {
+			lanes = append(lanes, lane{name: string(e), faults: databaseFaults(e, r.databases[e]), sources: sources, rest: 6 * calm})
+		}
+	}
+	for _, g := range r.groups {
+		lanes = append(lanes, lane{name: "the receivers of " + g.source.name, faults: g.faults(), sources: []*source{g.source}, rest: 0.5})
 	}
 	return append(lanes,
 		lane{name: "brokers", faults: []fault{r.killBroker()}, sources: r.sources, rest: 6 * calm},

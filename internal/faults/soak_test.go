@@ -15,18 +15,17 @@ import (
 
 func TestSoak(t *testing.T) {
 	const faults, events, length = 1000, 10_000_000, 12 * time.Minute
-	scale, err := strconv.ParseFloat(cmp.Or(os.Getenv("CDC_SOAK_SCALE"), "1"), 64)
-	check(t, err)
+	scale := soakScale(t)
 	plan{
 		layouts: []layout{
-			{1, exactlyOnce, []engine{postgres}},
-			{1, exactlyOnce, []engine{mysql}},
-			{1, exactlyOnce, []engine{mysqlGTID}},
-			{1, exactlyOnce, []engine{postgres, mysql}},
-			{1, atLeastOnce, []engine{postgres}},
-			{1, atLeastOnce, []engine{mysql, mysqlGTID}},
-			{3, exactlyOnce, []engine{postgres, mysql, mysqlGTID}},
-			{3, atLeastOnce, []engine{postgres, mysql}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{mysql}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{mysqlGTID}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres, mysql}},
+			{instances: 1, delivery: atLeastOnce, engines: []engine{postgres}},
+			{instances: 1, delivery: atLeastOnce, engines: []engine{mysql, mysqlGTID}},
+			{instances: 3, delivery: exactlyOnce, engines: []engine{postgres, mysql, mysqlGTID}},
+			{instances: 3, delivery: atLeastOnce, engines: []engine{postgres, mysql}},
 		},
 		perSecond: events / length.Seconds(),
 		calm:      10,
@@ -35,6 +34,25 @@ func TestSoak(t *testing.T) {
 			return float64(injected) >= faults*scale && float64(written) >= events*scale
 		},
 	}.carryOut(t)
+}
+
+// TestSoakDownstream is about what follows the topics, and so has fewer sources.
+func TestSoakDownstream(t *testing.T) {
+	const events = 1_000_000
+	scale := soakScale(t)
+	plan{
+		layouts:   []layout{{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}, receivers: 3}, {instances: 1, delivery: atLeastOnce, engines: []engine{mysql}, receivers: 3}},
+		perSecond: 8000,
+		calm:      10,
+		schedule:  byWeight,
+		enough:    func(_ int, written int64) bool { return float64(written) >= events*scale },
+	}.carryOut(t)
+}
+
+func soakScale(t *testing.T) float64 {
+	scale, err := strconv.ParseFloat(cmp.Or(os.Getenv("CDC_SOAK_SCALE"), "1"), 64)
+	check(t, err)
+	return scale
 }
 
 // byWeight deals from a deck that holds each fault as often as its weight says, again and again.

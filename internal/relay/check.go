@@ -84,7 +84,7 @@ func (p *plan) checkClock(ctx context.Context, t *table) (warnings []*problem.Pr
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	_ = p.sample(ctx, t.newest(1), func(row *source.Row) error {
+	_ = source.Query(ctx, p.db, t.newest(1), func(row *source.Row) error {
 		if at, ok := t.mapping.Time(row); ok && time.Until(at) > 10*time.Minute {
 			warnings = append(warnings, problem.New("the newest row of %s lies %v in the future", t, time.Until(at).Round(time.Minute)).
 				WithFix("set the table's time_zone to the zone in which the application writes its times"))

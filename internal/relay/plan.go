@@ -220,7 +220,7 @@ func (p *plan) toScan(ctx context.Context, c checkpoint.Checkpoint, start Start)
 			continue
 		}
 		scan = append(scan, t.Table)
-		errs = append(errs, p.sample(ctx, source.Scan{Table: t.Table, Limit: 1}, func(*source.Row) error {
+		errs = append(errs, source.Query(ctx, p.db, source.Scan{Table: t.Table, Limit: 1}, func(*source.Row) error {
 			if start == StartExisting || isNewShard || t.mapping.PublishedColumn() >= 0 {
 				return nil
 			}
@@ -229,16 +229,6 @@ func (p *plan) toScan(ctx context.Context, c checkpoint.Checkpoint, start Start)
 		}))
 	}
 	return scan, errors.Join(errs...)
-}
-
-// sample runs one scan in a snapshot of its own.
-func (p *plan) sample(ctx context.Context, scan source.Scan, each func(*source.Row) error) error {
-	snapshot, err := p.db.Snapshot(ctx, []*source.Table{scan.Table})
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	return snapshot.Scan(ctx, scan, each)
 }
 
 // align returns the checkpoint that follows the configured tables. The

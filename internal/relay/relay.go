@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,9 +47,15 @@ type Options struct {
 	Place func(source.Position) string
 	Store sink.Store
 	Log   *zap.Logger
+	// Companions run beside the source for as long as this instance holds it.
+	Companions []Companion
 	// Published, if set, is told of records that have become durable, and when their sending began.
 	Published func(source string, records []sink.Record, began time.Time)
 }
+
+// A Companion works until held ends. It may then call drained, which returns once the last event
+// is published, and reports whether the whole instance is stopping rather than handing the source over.
+type Companion func(held context.Context, drained func() (stopping bool))
 
 // recheckAfter is how long a stopped source rests.
 const recheckAfter = 30 * time.Second
@@ -143,6 +150,7 @@ func (r *Relay) hold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer r.accompany(ctx, held)() // after the release, so that none of them delays a takeover
 	defer release()
 	r.service.owned.Add(1)
 	defer r.service.owned.Add(-1)
@@ -155,6 +163,24 @@ func (r *Relay) hold(ctx context.Context) error {
 		r.Log.Info("handing the source over")
 	}
 	return nil
+}
+
+// accompany starts the companions. The function that it returns tells them that the source has drained, and waits for them.
+func (r *Relay) accompany(running, held context.Context) (dismiss func()) {
+	var companions sync.WaitGroup
+	drained := make(chan struct{})
+	for _, companion := range r.Companions {
+		companions.Go(func() {
+			companion(held, func() bool {
+				<-drained
+				return running.Err() != nil
+			})
+		})
+	}
+	return func() {
+		close(drained)
+		companions.Wait()
+	}
 }
 
 // attempt starts from the stored checkpoint and shares nothing with the last, so every fault has the same cure.

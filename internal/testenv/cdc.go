@@ -131,6 +131,7 @@ func (c *CDC) Get(ctx context.Context, path string) (status int, body string, er
 type Result struct {
 	Stdout, Stderr string
 	Status         int
+	Peak           uint64 // its resident bytes, if it ran for long enough on Linux
 }
 
 // Command runs cdc with the instance's configuration, unless args name another, and waits for it.
@@ -139,9 +140,13 @@ func (c *CDC) Command(ctx context.Context, stdin string, args ...string) (Result
 	cmd := exec.CommandContext(ctx, c.binary.Path(), append([]string{"-c", c.ConfigPath()}, args...)...)
 	cmd.Env, cmd.SysProcAttr = append(cmd.Environ(), c.Env...), childAttributes(nil, syscall.SIGKILL)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	err := cmd.Run()
+	if err := cmd.Start(); err != nil {
+		return Result{}, err
+	}
+	peak := watchPeak(cmd.Process.Pid)
+	err := cmd.Wait()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		err = ctx.Err()
 	}
-	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}, err
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode(), peak()}, err
 }

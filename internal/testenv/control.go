@@ -67,3 +67,33 @@ func (s *Server) Usage() (usage Usage, err error) {
 	usage.Memory, usage.Peak = status.VmRSS, status.VmHWM
 	return usage, err
 }
+
+// Program returns any program as a server that has not been started. Its Start does not wait for it.
+func Program(path string, env ...string) (*Server, error) {
+	s, err := newServer("program")
+	if err == nil {
+		s.command = func() command { return command{path: path, env: env, dir: s.scratch.dir} }
+		s.ready = func(context.Context) error { return nil }
+	}
+	return s, err
+}
+
+// watchPeak follows a process until the function that it returns is called. The kernel's own figure at its exit includes its parent's.
+func watchPeak(pid int) func() uint64 {
+	stop, result := make(chan struct{}), make(chan uint64)
+	go func() {
+		for peak := uint64(0); ; {
+			select {
+			case <-stop:
+				result <- peak
+				return
+			case <-time.After(pollInterval):
+				if process, err := procfs.NewProc(pid); err == nil {
+					status, _ := process.NewStatus() // it may just have exited
+					peak = max(peak, status.VmHWM)
+				}
+			}
+		}
+	}()
+	return func() uint64 { close(stop); return <-result }
+}

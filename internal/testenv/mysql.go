@@ -71,9 +71,14 @@ func (m *MySQL) URL(database string) string { return m.adminURL("mysql", databas
 // Open returns a pool of the admin's connections, which take several
 // statements in one call. The database may be empty.
 func (m *MySQL) Open(database string) (*sql.DB, error) {
+	return OpenMySQL(m.Addr(), database)
+}
+
+// OpenMySQL is MySQL.Open for a server at some address.
+func OpenMySQL(address, database string) (*sql.DB, error) {
 	config := mysql.NewConfig()
 	config.User, config.Passwd = adminUser, adminPassword
-	config.Net, config.Addr, config.DBName = "tcp", m.Addr(), database
+	config.Net, config.Addr, config.DBName = "tcp", address, database
 	config.MultiStatements = true
 	config.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"os/user"
@@ -216,4 +217,18 @@ func (p *Postgres) tool(name string, args ...string) command {
 		dir:  p.scratch.dir,
 		user: p.user,
 	}
+}
+
+// WithDatabaseURL runs a package's examples with $DATABASE_URL leading to a new PostgreSQL, and exits.
+func WithDatabaseURL(run func() int) {
+	server, err := StartPostgres(context.Background(), PostgresOptions{})
+	if err == nil {
+		err = os.Setenv("DATABASE_URL", server.URL(""))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	status := run()
+	_ = server.Close() // the next run removes what is left
+	os.Exit(status)
 }

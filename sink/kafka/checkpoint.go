@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/IBM/sarama"
@@ -86,72 +85,4 @@ func termOf(r stored) int64 {
 		}
 	}
 	return 0
-}
-
-// A stored is a record that has been fetched.
-type stored struct {
-	*sarama.Record
-	offset        int64
-	transactional bool
-}
-
-type visitor func(stored)
-
-// readCommitted passes each the committed records of partition 0 from an offset
-// until end or the first open transaction, and returns how far it came.
-// sarama's consumer cannot tell that it has reached an end.
-func (c *conn) readCommitted(topic string, offset, end int64, each visitor) (int64, error) {
-	leader, err := c.client.Leader(topic, 0)
-	if err != nil {
-		return 0, err
-	}
-	for offset < end {
-		const maxBytes = 1 << 20
-		request := &sarama.FetchRequest{Version: 6, MaxBytes: maxBytes, Isolation: sarama.ReadCommitted}
-		request.AddBlock(topic, 0, offset, maxBytes, -1)
-		response, err := leader.Fetch(request)
-		if err != nil {
-			return 0, err
-		}
-		block := response.GetBlock(topic, 0)
-		if block == nil {
-			return 0, sarama.ErrIncompleteResponse
-		}
-		if err := errorOf(block.Err); err != nil {
-			return 0, err
-		}
-		next := walkCommitted(block, each)
-		if next <= offset {
-			if offset >= block.LastStableOffset {
-				break
-			}
-			next = offset + 1 // sarama drops a batch that compaction has emptied
-		}
-		offset = next
-	}
-	return offset, nil
-}
-
-// walkCommitted skips the records of aborted transactions, and returns the offset after the block.
-func walkCommitted(block *sarama.FetchResponseBlock, each visitor) (next int64) {
-	aborted := block.AbortedTransactions
-	for _, set := range block.RecordsSet {
-		batch := set.RecordBatch
-		if batch == nil || batch.PartialTrailingRecord {
-			continue
-		}
-		next = batch.LastOffset() + 1
-		covers := func(t *sarama.AbortedTransaction) bool {
-			return t.ProducerID == batch.ProducerID && t.FirstOffset <= batch.FirstOffset
-		}
-		switch {
-		case batch.Control: // the end of its producer's transaction
-			aborted = slices.DeleteFunc(aborted, covers)
-		case !batch.IsTransactional || !slices.ContainsFunc(aborted, covers):
-			for _, r := range batch.Records {
-				each(stored{r, batch.FirstOffset + r.OffsetDelta, batch.IsTransactional})
-			}
-		}
-	}
-	return next
 }

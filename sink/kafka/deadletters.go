@@ -3,10 +3,14 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/IBM/sarama"
 
+	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/sdk/event"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -14,55 +18,26 @@ var _ sink.DeadLetters = (*Store)(nil)
 
 // ReadDead implements sink.DeadLetters.
 func (s *Store) ReadDead(ctx context.Context, source string, each func(place int64, r *sink.Record) error) error {
-	c, err := s.connect(ctx)
+	r, err := s.NewReader(ctx)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	topic := DeadLetterTopic(source)
-	var offset, end int64
-	err = c.within(ctx, patience, func(ctx context.Context) error {
-		info, err := c.describe(ctx, topic)
+	defer r.Close()
+	span := Span{Stream: Stream{Topic: DeadLetterTopic(source)}}
+	err = r.ask(ctx, patience, "the topic "+span.Topic, func(ctx context.Context) error {
+		info, err := r.conn.describe(ctx, span.Topic)
 		if info == nil {
 			return err
 		}
-		if offset, err = c.offsetOf(ctx, topic, sarama.OffsetOldest); err == nil {
-			end, err = c.offsetOf(ctx, topic, sarama.OffsetNewest)
+		if span.From, err = r.conn.offsetOf(ctx, span.Topic, 0, sarama.OffsetOldest); err == nil {
+			span.To, err = r.conn.offsetOf(ctx, span.Topic, 0, sarama.OffsetNewest)
 		}
 		return err
 	})
-	for err == nil && offset < end {
-		var records []stored
-		records, offset, err = c.readSome(ctx, topic, offset)
-		for i := 0; i < len(records) && err == nil; i++ {
-			err = each(records[i].offset, records[i].asRecord(topic))
-		}
+	if err != nil {
+		return err
 	}
-	return explain(source, err)
-}
-
-// readSome returns the next committed records, and the offset after them. It waits out an open transaction.
-func (c *conn) readSome(ctx context.Context, topic string, offset int64) (records []stored, next int64, err error) {
-	err = c.within(ctx, settling, func(ctx context.Context) error {
-		return retry(ctx, func() (err error) {
-			next, err = c.readCommitted(topic, offset, offset+1, func(r stored) {
-				if r.offset >= offset { // a batch comes whole
-					records = append(records, r)
-				}
-			})
-			if err != nil {
-				_ = c.client.RefreshMetadata(topic) // the leader may have moved
-			} else if next == offset {
-				err = fmt.Errorf("a transaction is still open: %w", sarama.ErrConcurrentTransactions)
-			}
-			return err
-		})
-	})
-	return records, next, err
-}
-
-func (r stored) asRecord(topic string) *sink.Record {
-	return recordOf(&sarama.ConsumerMessage{Topic: topic, Key: r.Key, Value: r.Value, Headers: r.Headers})
+	return r.Read(ctx, span, func(m *Message) error { return each(m.Offset, new(m.Clone())) })
 }
 
 // TrimDead implements sink.DeadLetters. Without the Delete ACL it leaves the records where they are.
@@ -83,7 +58,9 @@ func (s *Store) TrimDead(ctx context.Context, source string, before int64) error
 
 // Redeliver implements sink.DeadLetters.
 func (s *Store) Redeliver(ctx context.Context, source string) (sink.Session, error) {
-	opened, err := s.open(ctx, source, redeliveryID(source), func(ctx context.Context, s *session) error { return s.register(ctx) })
+	opened, err := s.open(ctx, source, redeliveryID(source), func(ctx context.Context, s *session) error {
+		return s.register(ctx, isSource(source), true)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -97,4 +74,27 @@ func (redelivery) Begin(context.Context) error { return nil }
 
 func (r redelivery) Commit(ctx context.Context, batch *sink.Batch) error {
 	return r.commit(ctx, batch, r.deadLetters.partitions[0])
+}
+
+// ConsumerGroups returns the groups that have a topic of dead letters, each with the topics that it is known to read.
+func (s *Store) ConsumerGroups(ctx context.Context) (map[string][]string, error) {
+	r, err := s.NewReader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	groups := map[string][]string{}
+	_, err = r.Spans(ctx, func(topic string) bool {
+		if group, is := strings.CutSuffix(topic, event.DeadLetterSuffix); is {
+			groups[group] = nil
+		}
+		return false
+	})
+	for group := range groups {
+		commits, err := r.Commits(ctx, group)
+		if groups[group] = slices.Collect(maps.Keys(commits)); err != nil && !problem.Lasting(err) { // one that is closed to us is not ours
+			return nil, err
+		}
+	}
+	return groups, err
 }

@@ -77,8 +77,8 @@ func explain(source string, err error) error {
 		return fmt.Errorf("%w, or this one was paused for over %v", sink.ErrFenced, patience)
 	case sarama.ErrTopicAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed, sarama.ErrClusterAuthorizationFailed:
 		return problem.New("Kafka refused access: %v", err).
-			WithFix("ask for these ACLs: Create, Describe, DescribeConfigs and Write on the topics %s and %s and on those of the events; "+
-				"Read on %[1]s; Describe and Write on the transactional id %[3]s",
+			WithFix("ask for these ACLs: Create, DescribeConfigs and Write on the topics %s and %s and on those of the events; "+
+				"Read on %[1]s; Write on the transactional ids that begin with %[3]s",
 				checkpointTopic(source), DeadLetterTopic(source), transactionalID(source))
 	case sarama.ErrInvalidTransactionTimeout:
 		return problem.New("the brokers' transaction.max.timeout.ms is too low: %v", err).

@@ -27,7 +27,7 @@ func (s *Store) Settle(ctx context.Context, source string) error {
 		if info == nil {
 			return err
 		}
-		end, err := c.offsetOf(ctx, info.name, sarama.OffsetNewest)
+		end, err := c.offsetOf(ctx, info.name, 0, sarama.OffsetNewest)
 		if err == nil {
 			_, err = c.readCheckpoint(ctx, info.name, end-1)
 		}
@@ -51,7 +51,7 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 	for moved := time.Now(); time.Since(moved) < silence; {
 		var end int64
 		err := c.within(ctx, patience, func(ctx context.Context) (err error) {
-			end, err = c.offsetOf(ctx, checkpointTopic(source), sarama.OffsetNewest)
+			end, err = c.offsetOf(ctx, checkpointTopic(source), 0, sarama.OffsetNewest)
 			return err
 		})
 		if err != nil {
@@ -69,10 +69,10 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 	return nil
 }
 
-// offsetOf returns the oldest or the newest offset of partition 0.
-func (c *conn) offsetOf(ctx context.Context, topic string, which int64) (offset int64, err error) {
+// offsetOf returns the oldest or the newest offset of a partition, or the first at a time in milliseconds.
+func (c *conn) offsetOf(ctx context.Context, topic string, partition int32, which int64) (offset int64, err error) {
 	err = retry(ctx, func() (err error) {
-		if offset, err = c.client.GetOffset(topic, 0, which); err != nil {
+		if offset, err = c.client.GetOffset(topic, partition, which); err != nil {
 			_ = c.client.RefreshMetadata(topic) // the leader may have moved
 		}
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,13 +81,19 @@ func (s *session) addTopic(ctx context.Context, spec topicSpec) (*topic, error) 
 
 func (s *session) MaxDeadSize() int { return s.deadLetters.maxBytes }
 
-// register makes the session's producer the only one under its id.
-func (s *session) register(ctx context.Context) (err error) {
+// isSource tells a source's name from those of other owners of a checkpoint or of dead letters, such as its archiver.
+func isSource(name string) bool { return !strings.Contains(name, ".") }
+
+// register makes the session's producer the only one under its id, with the topics that it needs.
+func (s *session) register(ctx context.Context, checkpoints, deadLetters bool) (err error) {
 	// In this order, so that dead letters without checkpoints mean that those were deleted.
-	if s.checkpoints, err = s.addTopic(ctx, checkpointSpec(s.source)); err != nil {
-		return err
+	if checkpoints {
+		s.checkpoints, err = s.addTopic(ctx, checkpointSpec(s.source))
 	}
-	if s.deadLetters, err = s.addTopic(ctx, deadLetterSpec(s.source)); err != nil {
+	if deadLetters && err == nil {
+		s.deadLetters, err = s.addTopic(ctx, deadLetterSpec(s.source))
+	}
+	if err != nil {
 		return err
 	}
 	if s.coordinator == nil {
@@ -98,7 +105,7 @@ func (s *session) register(ctx context.Context) (err error) {
 
 // claim takes the source over, and returns its checkpoint.
 func (s *session) claim(ctx context.Context) (checkpoint []byte, err error) {
-	if err := s.register(ctx); err != nil {
+	if err := s.register(ctx, true, isSource(s.source)); err != nil {
 		return nil, err
 	}
 	plain := &producer{conn: s.conn, id: noProducer, epoch: noProducer}

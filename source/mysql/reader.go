@@ -39,6 +39,31 @@ type reader struct {
 
 // Read implements source.Source.
 func (db *Database) Read(ctx context.Context, from source.Position, emit source.Emit) error {
+	return db.readUntil(ctx, from, func(*reader) bool { return false }, emit)
+}
+
+// Unread implements source.Database.
+func (db *Database) Unread(ctx context.Context, from source.Position, each func(*source.Row) error) error {
+	status, err := db.logStatus(ctx)
+	if err != nil {
+		return err
+	}
+	executed, err := db.gtidSet(ctx, "gtid_executed")
+	if err != nil {
+		return err
+	}
+	ended := func(r *reader) bool { // after a failover the server may skip all that is left, so that the place stays behind
+		return !r.open && (r.dump.Place().Compare(status.end) >= 0 || db.server.gtids() && r.at.HasGTIDs && r.at.GTIDs.Includes(executed))
+	}
+	return db.readUntil(ctx, from, ended, func(row *source.Row, _ source.Cursor) error {
+		if row == nil {
+			return nil
+		}
+		return each(row)
+	})
+}
+
+func (db *Database) readUntil(ctx context.Context, from source.Position, ended func(*reader) bool, emit source.Emit) error {
 	at, err := db.decode(from)
 	if err != nil {
 		return err
@@ -52,7 +77,7 @@ func (db *Database) Read(ctx context.Context, from source.Position, emit source.
 		return err
 	}
 	defer r.dump.close()
-	for err = r.emit(nil, r.cursor()); err == nil; {
+	for err = r.emit(nil, r.cursor()); err == nil && !ended(r); {
 		err = r.step(ctx)
 	}
 	return err

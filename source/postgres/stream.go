@@ -18,6 +18,11 @@ import (
 
 // Read implements source.Source.
 func (db *Database) Read(ctx context.Context, from source.Position, emit source.Emit) error {
+	return db.stream(ctx, from, db.startStream, emit)
+}
+
+// stream decodes what start has asked a new connection for.
+func (db *Database) stream(ctx context.Context, from source.Position, start func(context.Context, *pgconn.PgConn, position) error, emit source.Emit) error {
 	stored, err := db.decode(from)
 	if err != nil {
 		return err
@@ -37,7 +42,9 @@ func (db *Database) Read(ctx context.Context, from source.Position, emit source.
 	if err := narrowIfNear(ctx, conn); err != nil {
 		return err
 	}
-	if err := db.startStream(ctx, conn, at); err != nil {
+	starting, cancel := context.WithTimeout(ctx, source.DeadAfter)
+	defer cancel()
+	if err := start(starting, conn, at); err != nil {
 		return err
 	}
 	decoder := newDecoder(db.opts.Name, db.tables, at, emit)
@@ -59,18 +66,24 @@ func (db *Database) Read(ctx context.Context, from source.Position, emit source.
 	})
 }
 
-// startStream asks for protocol 1 without streaming, which sends committed transactions only.
-func (db *Database) startStream(ctx context.Context, conn *pgconn.PgConn, at position) error {
-	ctx, cancel := context.WithTimeout(ctx, source.DeadAfter)
-	defer cancel()
-	if err := db.evictFormerOwner(ctx); err != nil {
-		return db.explain(err)
-	}
-	err := pglogrepl.StartReplication(ctx, conn, quote(db.slot), pglogrepl.LSN(at.LSN), pglogrepl.StartReplicationOptions{
+// startReplication asks for protocol 1 without streaming, which sends committed transactions only.
+func (db *Database) startReplication(ctx context.Context, conn *pgconn.PgConn, slot string, at position) error {
+	err := pglogrepl.StartReplication(ctx, conn, quote(slot), pglogrepl.LSN(at.LSN), pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", "publication_names " + literal(quote(db.publication)), fmt.Sprintf("messages '%t'", at.Messages != 0)},
 	})
 	if err != nil {
 		return db.explainStream(err)
+	}
+	return nil
+}
+
+// startStream takes the source's own slot.
+func (db *Database) startStream(ctx context.Context, conn *pgconn.PgConn, at position) error {
+	if err := db.evictFormerOwner(ctx); err != nil {
+		return db.explain(err)
+	}
+	if err := db.startReplication(ctx, conn, db.slot, at); err != nil {
+		return err
 	}
 	// Now nobody else can move the slot, and nothing has been confirmed yet.
 	s, err := db.readSlot(ctx)

@@ -5,6 +5,7 @@ const maxEvents = 100;
 let source, following, paused = false;
 
 export function followEvents(name) {
+  if (name === source) return;
   source = name;
   $("events").replaceChildren();
   restart();

@@ -1,0 +1,78 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/cdc/cdc/internal/history"
+	"github.com/cdc/cdc/internal/relay"
+	"github.com/cdc/cdc/sink"
+	"github.com/cdc/cdc/transform"
+)
+
+// A resender sends the records that are on a list.
+type resender struct {
+	*comparison
+	session sink.Session
+	missing *wantList
+	batch   sink.Batch
+	mended  int64 // the differences that the batch accounts for
+}
+
+// resend makes each event anew from its row, in the order of a first start. One whose row is gone is taken from the history.
+func (c *comparison) resend(ctx context.Context, session sink.Session, missing *wantList) error {
+	if missing.left == 0 {
+		return nil
+	}
+	r := &resender{comparison: c, session: session, missing: missing}
+	window := c.window
+	window.Ordered = true
+	err := c.mapper.Scan(ctx, window, func(row relay.Scanned) (err error) {
+		for i := 0; i < len(row.Records) && err == nil; i++ {
+			err = r.offer(ctx, row.Records[i])
+		}
+		return err
+	})
+	if err == nil && missing.left > 0 && c.topics != nil {
+		q := history.Query{Topics: func(_, topic string) bool { return c.PublishesTo(topic) }, After: history.Marks{}, Repeats: true}
+		for stream, span := range c.topics.read {
+			q.After[stream] = span.From
+		}
+		err = history.History{Kafka: c.History.Kafka}.Find(ctx, q, func(e *history.Event) error { return r.offer(ctx, e.Record) })
+	}
+	if err != nil {
+		return err
+	}
+	return r.commit(ctx)
+}
+
+func (r *resender) offer(ctx context.Context, record sink.Record) error {
+	parts, _ := partsOf(&record)
+	differences, _ := r.missing.take(parts.ID, record.Topic)
+	if differences == 0 {
+		return nil
+	}
+	if record.Header(transform.Redelivered.Key) == nil {
+		record.Headers = append(slices.Clip(record.Headers), transform.Redelivered)
+	}
+	if limit, err := r.session.Prepare(ctx, record.Topic); err != nil || record.Size() > limit {
+		return err // one that is too large stays a difference
+	}
+	r.batch.Add(&record)
+	if r.mended += differences; r.batch.Size() < 2<<20 {
+		return nil
+	}
+	return r.commit(ctx)
+}
+
+func (r *resender) commit(ctx context.Context) error {
+	if len(r.batch.Records) == 0 {
+		return nil
+	}
+	if err := r.session.Commit(ctx, &r.batch); err != nil {
+		return err
+	}
+	r.summary.Resent, r.mended = r.summary.Resent+r.mended, 0
+	r.batch.Reset()
+	return nil
+}

@@ -1,0 +1,134 @@
+package reconcile
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/cdc/cdc/internal/history"
+	"github.com/cdc/cdc/sink"
+	"github.com/cdc/cdc/sink/kafka"
+	"github.com/cdc/cdc/transform"
+)
+
+// topics is Kafka's side of a comparison.
+type topics struct {
+	*comparison
+	reader *kafka.Reader
+
+	held   []kafka.Span  // at the start
+	oldest history.Marks // then
+	read   map[kafka.Stream]kafka.Span
+	// horizons has, for each partition of a topic, a time after which it has forgotten nothing.
+	horizons map[string][]time.Time
+	earliest time.Time // that any record in the ledger was sent
+}
+
+func (t *topics) survey(ctx context.Context) (err error) {
+	if t.held, err = t.reader.Spans(ctx, t.PublishesTo); err != nil {
+		return err
+	}
+	t.read, t.horizons, t.oldest = map[kafka.Stream]kafka.Span{}, map[string][]time.Time{}, history.Marks{}
+	var retention kafka.Retention
+	for _, span := range t.held {
+		if t.oldest[span.Stream] = span.From; span.Partition == 0 {
+			if retention, err = t.reader.Retention(ctx, span.Topic); err != nil {
+				return err
+			}
+		}
+		horizon, err := t.horizon(ctx, span, retention)
+		if t.horizons[span.Topic] = append(t.horizons[span.Topic], horizon); err == nil && t.mapper.Timed() {
+			span, err = t.reader.Since(ctx, span, t.window.Since.Add(-time.Minute))
+		}
+		if t.read[span.Stream] = span; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *topics) horizon(ctx context.Context, span kafka.Span, retention kafka.Retention) (time.Time, error) {
+	if retention.Compacted {
+		return time.Now(), nil
+	} else if span.From == 0 {
+		return time.Time{}, nil
+	}
+	oldest, err := t.reader.Open(span, math.MaxInt32).Next(ctx)
+	if oldest == nil {
+		return time.Now(), err
+	}
+	return oldest.Sent.Add(time.Millisecond), nil
+}
+
+// mayHaveForgotten reports whether a record may have been deleted, given its row's time if that has one.
+func (t *topics) mayHaveForgotten(r *sink.Record, at time.Time) bool {
+	horizons := t.horizons[r.Topic]
+	for _, horizon := range horizons {
+		if at.Before(horizon) {
+			return at.Before(horizons[kafka.PartitionOf(r.Key, len(horizons))])
+		}
+	}
+	return false
+}
+
+// add enters a record in the ledger; with a list, only one that is on it.
+func (t *topics) add(m *kafka.Message, missing *wantList, archived bool) error {
+	parts, identified := partsOf(&m.Record)
+	if missing != nil {
+		if _, listed := missing.take(parts.ID, m.Topic); !listed {
+			return nil
+		}
+	}
+	if t.summary.Records++; t.earliest.IsZero() || m.Sent.Before(t.earliest) {
+		t.earliest = m.Sent
+	}
+	e := entry{id: parts.ID, where: inTopic, digest: digestOf(parts.Payload), flags: flagIf(m.Header(transform.Redelivered.Key) != nil, redelivered)}
+	if identified {
+		e.flags |= flagIf(!m.Sent.Before(t.window.Since) && e.flags == 0, inWindow)
+		e.wanted, e.ahead = t.audience(m, parts)
+	}
+	if archived { // no receiver will come to it any more
+		e.ahead = 0
+	}
+	return t.ledger.add(e, m.Topic)
+}
+
+func (t *topics) readSpan(ctx context.Context, span kafka.Span, missing *wantList) error {
+	return t.reader.Read(ctx, span, func(m *kafka.Message) error { return t.add(m, missing, false) })
+}
+
+func (t *topics) readWindow(ctx context.Context) error {
+	for _, span := range t.held {
+		if err := t.readSpan(ctx, t.read[span.Stream], nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readNewer looks at what has been published since the topics were last read.
+func (t *topics) readNewer(ctx context.Context, missing *wantList) error {
+	spans, err := t.reader.Spans(ctx, t.PublishesTo)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		span, read := spans[i], t.read[spans[i].Stream]
+		span.From, read.Stream, read.To = max(span.From, read.To), span.Stream, span.To
+		t.read[span.Stream], err = read, t.readSpan(ctx, span, missing)
+	}
+	return err
+}
+
+// readOlder looks before the window, where an event is that was dated ahead.
+func (t *topics) readOlder(ctx context.Context, missing *wantList) error {
+	spans, err := t.reader.Spans(ctx, t.PublishesTo)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		spans[i].To = t.read[spans[i].Stream].From
+		err = t.readSpan(ctx, spans[i], missing)
+	}
+	return err
+}
+
+// hasRead reports whether an archived event is one that the topics still had.
+func (t *topics) hasRead(e *history.Event) bool {
+	oldest, held := t.oldest[e.Stream()]
+	return held && e.Offset >= oldest
+}
