@@ -27,7 +27,7 @@ type trial struct {
 func trials() []trial { return append(comparison(), namedTrials...) }
 
 // namedTrials are run only when they are named, as the whole would take over half an hour.
-var namedTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}, {"reconcile", measureReconcile}}
+var namedTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}, {"reconcile", measureReconcile}, {"archive", measureArchive}}
 
 func comparison() []trial {
 	var all []trial
@@ -40,6 +40,7 @@ func comparison() []trial {
 		trial{"mapping", measureMapping},
 		trial{"poll", measurePolling},
 		trial{"consumer", measureConsumer},
+		trial{"snapshots", measureSnapshots},
 		trial{"commit-rate", measureCommitRate},
 		trial{"idle", measureIdle},
 		trial{"startup", measureStartup},

@@ -11,10 +11,15 @@ import (
 // ErrYielded ends a scan whose snapshot was in the way.
 var ErrYielded = errors.New("the first scan let go of its snapshot, as a migration was waiting for the table")
 
+const missingEvents = "events may be missing from the log."
+
+// IsGap reports whether Gap has made a problem.
+func IsGap(p *problem.Problem) bool { return strings.HasPrefix(p.Fix, missingEvents) }
+
 // Gap is the problem of a source whose log cannot supply what follows its checkpoint.
 func Gap(source, format string, args ...any) *problem.Problem {
 	return problem.New(format, args...).WithFix(
-		"events may be missing from the log. Run `cdc checkpoint reset %s --from rows` to publish what the tables hold, "+
+		missingEvents+" Run `cdc checkpoint reset %s --from rows` to publish what the tables hold, "+
 			"or with `--from now` to go on without them", source)
 }
 

@@ -34,7 +34,7 @@ func (b *binder) bindTopic(text string) expr {
 		}
 		fixed = append(fixed, l...)
 	}
-	if err := checkTopic(string(fixed)); err != nil {
+	if err := CheckTopic(string(fixed)); err != nil {
 		b.report(badTopic(string(fixed), err))
 	}
 	return fixed

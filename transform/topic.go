@@ -24,7 +24,7 @@ type topic struct {
 func (m *Mapping) prepareTopics(e *event, size int) (err error) {
 	for _, d := range e.destinations {
 		if m.topics[string(d.name)] == nil && e.fault == nil {
-			if err := checkTopic(string(d.name)); err != nil {
+			if err := CheckTopic(string(d.name)); err != nil {
 				e.fail(problem.New("%s gives the topic %.64q, which %v", d.from, d.name, err).
 					WithFix("write values that make a topic name, or change the table's topic"))
 			}
@@ -66,8 +66,8 @@ func (m *Mapping) prepare(e *event, d *destination, size int) error {
 
 var topicChars = regexp.MustCompile(`^[a-zA-Z0-9._-]*$`)
 
-// checkTopic's error completes a sentence whose subject is the name.
-func checkTopic(name string) error {
+// CheckTopic fails for a name that events cannot go to. Its error completes a sentence whose subject is the name.
+func CheckTopic(name string) error {
 	switch {
 	case name == "" || name == "." || name == "..":
 		return errors.New("is no name")
@@ -96,7 +96,7 @@ func checkTopicTemplate(text string) *problem.Problem {
 			}
 			sample.WriteString(s.text)
 		}
-		err = checkTopic(sample.String())
+		err = CheckTopic(sample.String())
 	}
 	if err != nil {
 		return badTopic(text, err)
@@ -116,7 +116,7 @@ func (o Options) TopicMatcher(sourceName string) func(topic string) bool {
 		patterns = append(patterns, topicPattern(r.Topic, sourceName))
 	}
 	matches := regexp.MustCompile("^(" + strings.Join(patterns, "|") + ")$").MatchString
-	return func(topic string) bool { return checkTopic(topic) == nil && matches(topic) }
+	return func(topic string) bool { return CheckTopic(topic) == nil && matches(topic) }
 }
 
 func topicPattern(template, sourceName string) string {

@@ -101,7 +101,13 @@ func (s *setup) open(ctx context.Context, src config.Source) (source.Database, e
 	return postgres.Open(ctx, opts)
 }
 
-func (s *setup) history() history.History { return history.History{Kafka: s.store} }
+func (s *setup) history() history.History {
+	h := history.History{Kafka: s.store}
+	if s.Archive.Store != nil {
+		h.Archive = s.Archive.Store
+	}
+	return h
+}
 
 // explore opens a database for which there is no configuration yet.
 func (a *app) explore(ctx context.Context, src config.Source, tables ...string) (source.Database, error) {

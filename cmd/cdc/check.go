@@ -41,6 +41,9 @@ func (a *app) check(ctx context.Context, names []string, asJSON bool) error {
 			reports[i].Add(err)
 		}
 	}
+	if s.Archive.Store != nil {
+		reports[0].Add(s.Archive.Store.Check(ctx))
+	}
 	// A receiver that is out of reach keeps no source from running.
 	unreadable := errors.Join(forEach(s.Receivers, func(r config.Receiver) error { return s.receiver(r).Check(ctx) })...)
 	reports[0].Warnings = append(reports[0].Warnings, problem.List(unreadable)...)

@@ -48,7 +48,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	}
 	root.PersistentFlags().StringVarP(&app.configPath, "config", "c", "cdc.yaml", "the configuration `FILE`")
 	root.AddCommand(app.runCommand(), app.initCommand(), app.checkCommand(), app.previewCommand(), app.statusCommand(), app.tailCommand(), app.checkpointCommand(),
-		app.removeCommand(), app.dlqCommand(), app.reconcileCommand(), app.traceCommand(), app.schemaCommand(), app.importCommand(), app.versionCommand())
+		app.removeCommand(), app.dlqCommand(), app.reconcileCommand(), app.traceCommand(),
+		app.findCommand(), app.replayCommand(), app.archiveCommand(), app.schemaCommand(), app.importCommand(), app.versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

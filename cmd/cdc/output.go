@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
 )
@@ -65,7 +67,7 @@ func counted(n int, thing string) string {
 	case 1:
 		return "1 " + thing
 	}
-	return fmt.Sprintf("%d %ss", n, thing)
+	return humanize.Comma(int64(n)) + " " + thing + "s"
 }
 
 // visible escapes what a terminal would take for a command or a new line.

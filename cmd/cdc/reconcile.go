@@ -20,7 +20,7 @@ import (
 )
 
 type reconcileFlags struct {
-	since          moment
+	since          timeFlag
 	resend, asJSON bool
 }
 

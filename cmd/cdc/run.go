@@ -61,6 +61,9 @@ func (a *app) run(ctx context.Context) error {
 			relays[i].Companions = append(relays[i].Companions, func(held context.Context, _ func() bool) { schedule.Watch(held, src) })
 		}
 	}
+	if s.Archive.Store != nil {
+		s.addArchivers(relays)
+	}
 	service := relay.NewService(relays)
 	instance := cmp.Or(s.Instance, instanceAt(listener.Addr()))
 
@@ -89,10 +92,13 @@ func (s *setup) backend(service *relay.Service, schedule *reconcile.Schedule, in
 	backend := console.Backend{
 		Cluster: s.Cluster, Instance: instance, Version: version(), Service: service, Schedule: schedule, Store: s.store, Sources: map[string]console.Source{},
 	}
+	if s.Archive.Store != nil {
+		backend.Metrics = append(backend.Metrics, s.Archive.Store)
+	}
 	queries, compared := *s, s.reconcilers()
 	queries.onlyQueries = true
 	for i, src := range queries.reconcilers() {
-		backend.Sources[src.Relay.Name] = console.Source{Source: src, Compared: compared[i]}
+		backend.Sources[src.Relay.Name] = console.Source{Source: src, Compared: compared[i], EventTopics: s.eventTopics([]string{src.Relay.Name})}
 	}
 	return backend
 }

@@ -25,6 +25,7 @@ func (c *Config) check(at *place) {
 	c.Tracing.check(at.key("tracing").key("endpoint"))
 	checkKafka(at.key("sink").key("kafka"), &c.Sink.Kafka)
 	c.Schemas.check(at.key("schemas"))
+	c.Archive.check(at.key("archive"))
 
 	sources := at.key("sources")
 	if len(c.Sources) == 0 {

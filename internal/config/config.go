@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"reflect"
 
+	"github.com/cdc/cdc/internal/archive"
 	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/reconcile"
@@ -25,6 +26,7 @@ type Config struct {
 	Tracing  Tracing         `yaml:"tracing"`
 	Sink     Sink            `yaml:"sink"`
 	Schemas  Schemas         `yaml:"schemas"`
+	Archive  Archive         `yaml:"archive"`
 	Sources  []Source        `yaml:"sources"`
 
 	Receivers []Receiver        `yaml:"receivers"`
@@ -77,6 +79,7 @@ func parse(path, text string, onlyCluster bool) (*Config, error) {
 		return nil, r.err()
 	}
 	c := &Config{Cluster: "cdc", HTTP: console.Options{Listen: "127.0.0.1:8420"}, Sink: Sink{Kafka: kafka.DefaultOptions()}}
+	c.Archive.Options = archive.DefaultOptions()
 	if onlyCluster {
 		decode(r.root(), only(root, "cluster", "sink", "sources"), reflect.ValueOf(c).Elem())
 		checkKafka(r.root().key("sink").key("kafka"), &c.Sink.Kafka)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/cdc/cdc/internal/archive"
 	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/secret"
@@ -72,7 +73,7 @@ func TestDefaults(t *testing.T) {
 			Name: "shop", Access: Access{URL: URL{secret.New("postgres://cdc@db/shop")}}, Mode: Log, PollInterval: 100 * time.Millisecond,
 			Tables: []Table{{Name: "outbox", AfterPublish: "keep"}},
 		}},
-		Reconcile: reconcile.Options{Since: 24 * time.Hour},
+		Reconcile: reconcile.Options{Since: 24 * time.Hour}, Archive: Archive{Options: archive.DefaultOptions()},
 	})
 }
 
@@ -133,6 +134,7 @@ sources:
 		Sink: Sink{kafka.Options{
 			Brokers: []string{"a:1", "[::1]:2", "c:3"}, Delivery: kafka.AtLeastOnce, Topics: kafka.TopicOptions{Partitions: 12},
 		}},
+		Reconcile: reconcile.Options{Since: 24 * time.Hour}, Archive: Archive{Options: archive.DefaultOptions()},
 		Sources: []Source{{
 			Name: "1", Access: Access{URL: URL{secret.New("postgresql://cdc@db/shop")}, Password: secret.New("007")}, Start: "now",
 			Publication: "Events", Slot: "events", Mode: Log, PollInterval: 100 * time.Millisecond,

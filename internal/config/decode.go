@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cdc/cdc/internal/moment"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/sink/kafka"
@@ -87,7 +88,7 @@ func decodeScalar(at *place, text string, v reflect.Value) {
 			at.fail(problem.New("%s cannot be %s", at.name, quote(text)).WithFix("write true or false"))
 		}
 	case v.Type() == reflect.TypeFor[time.Duration]():
-		d, ok := ParseDuration(text)
+		d, ok := moment.ParseDuration(text)
 		if v.SetInt(int64(d)); !ok {
 			at.fail(problem.New("%s cannot be %s", at.name, quote(text)).WithFix("write a duration with its unit, such as 250ms, 30s, 12h or 7d"))
 		}

@@ -113,7 +113,7 @@ func TestProblems(t *testing.T) {
 		{base + "        layouts: {'f:4': [a]}\n", "9: layouts is only for a mysql:// source"},
 		{base + fmt.Sprintf(second, "b", ", layouts: {'f:4': [a, b, a]}", ""), "does not name each column once"},
 
-		{baseWith("    url: postgres://cdc@db/shop\n", ""), "5: the source has no url"},
+		{baseWith("    url: postgres://cdc@db/shop\n", ""), "5: there is no url"},
 		{withURL("jdbc:postgresql://db/shop?password=hunter2"), "6: url is a JDBC URL. Fix: drop jdbc:"},
 		{withURL("mariadb://cdc:hunter2@db/shop"), "MariaDB"},
 		{withURL("host=db password=hunter2"), "does not start with postgres://"},

@@ -34,6 +34,7 @@ type Backend struct {
 
 	Service  *relay.Service
 	Schedule *reconcile.Schedule
+	Metrics  []prometheus.Collector // beside theirs
 	Store    *kafka.Store
 	Sources  map[string]Source
 }
@@ -42,7 +43,8 @@ type Backend struct {
 type Source struct {
 	reconcile.Source // whose relay is not running, and only queries
 	// Compared is the same with a relay that may read the log.
-	Compared reconcile.Source
+	Compared    reconcile.Source
+	EventTopics func(archivedBy, topic string) bool
 }
 
 //go:embed static
@@ -52,6 +54,7 @@ var static embed.FS
 func Handler(opts Options, address net.Addr, backend Backend) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(backend.Service, backend.Schedule, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(backend.Metrics...)
 	page, _ := fs.Sub(static, "static") // it is embedded
 	g, overview := newGuard(opts, address), &overview{Backend: backend}
 
@@ -67,6 +70,8 @@ func Handler(opts Options, address net.Addr, backend Backend) http.Handler {
 	mux.Handle("GET /api/sources/{source}/comparison", g.data(backend.about(backend.lastComparison)))
 	mux.Handle("POST /api/sources/{source}/comparison", g.data(backend.about(backend.compare)))
 	mux.Handle("GET /api/sources/{source}/trace", g.data(backend.about(backend.trace)))
+	mux.Handle("GET /api/sources/{source}/search", g.data(backend.about(backend.search)))
+	mux.Handle("GET /v1/sources/{source}/history", g.data(backend.about(backend.streamHistory)))
 	return mux
 }
 

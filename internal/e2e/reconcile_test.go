@@ -49,7 +49,9 @@ func (s *scenario) lose(first, last int) {
 	s.reset("now")
 }
 
-func (s *scenario) hasN(n int) string { return fmt.Sprintf(s.pick("payload->>'n' = '%d'", "payload->'$.n' = %d"), n) }
+func (s *scenario) hasN(n int) string {
+	return fmt.Sprintf(s.pick("payload->>'n' = '%d'", "payload->'$.n' = %d"), n)
+}
 
 func (s *scenario) grantSelect(table string) {
 	if s.postgres {

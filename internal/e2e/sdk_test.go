@@ -198,7 +198,7 @@ func TestConsumerHandlesEachEventOnce(t *testing.T) {
 			}
 		})
 		bus := s.bus(c)
-		for _, n := range append(span(1, 100), append(span(90, 120), 1)...) {
+		for _, n := range append(span(1, 100), append(span(90, 120), 1, 60)...) {
 			check(s.T, bus.Publish(s.Context(), numberedEvent("k", n)))
 		}
 		wrong, other, upper := numberedEvent("k", 200), numberedEvent("k", 201), numberedEvent("k", 121)
@@ -213,6 +213,19 @@ func TestConsumerHandlesEachEventOnce(t *testing.T) {
 		}
 		equal(s.T, "the dead letters", strings.Join(letters, ", "), "e50 panic, e60 never, e200 inval")
 		equal(s.T, "whether a panic was tried three times, and perhaps once with others", failures.Load() == 3 || failures.Load() == 4, true)
+	})
+}
+
+func TestConsumerRefusesATableWithAnotherKey(t *testing.T) {
+	onEach(t, func(s *scenario) {
+		for i, key := range []string{"", "PRIMARY KEY"} {
+			table := fmt.Sprint("inbox", i)
+			s.exec("CREATE TABLE " + table + " (event_id VARCHAR(99) " + key + ", consumer_group TEXT, processed_at DATE, event TEXT, dead_letter BOOLEAN)")
+			c := s.newConsumer(s.db, consumer.Options{Table: table})
+			consumer.Handle(c, consumer.Type("order.created"), note)
+			_, err := consumer.NewBus(s.patient(), c)
+			contains(s.T, fmt.Sprint(err), "must have the primary key")
+		}
 	})
 }
 

@@ -30,7 +30,7 @@ func wantWorking(t *testing.T, install func(path string)) {
 	contains(t, page, "Live events")
 }
 
-func TestArchive(t *testing.T) {
+func TestReleaseArchive(t *testing.T) {
 	t.Parallel()
 	wantWorking(t, func(path string) {
 		dist, name := t.TempDir(), "cdc-v1.2.3-"+runtime.GOOS+"-"+runtime.GOARCH
@@ -109,7 +109,7 @@ func TestAlertsAndDashboard(t *testing.T) {
 	contains(t, string(runAtRoot(t, nil, promtool, "check", "rules", fileWith(t, string(queries)))), "SUCCESS: 11 rules")
 
 	s := newScenario(t, sharedPostgres(t))
-	s.others, s.top = []*scenario{newScenario(t, sharedMySQL(t))}, "reconcile: {every: 1s}\n"
+	s.others, s.top = []*scenario{newScenario(t, sharedMySQL(t))}, "reconcile: {every: 1s}\narchive: {url: archive}\n"
 	s.start()
 	for _, name := range regexp.MustCompile(`cdc_\w+`).FindAllString(alerts+dashboard+document(t, "docs/monitoring.md"), -1) {
 		s.eventually("the metric "+name, func() bool {

@@ -9,11 +9,11 @@ import (
 func TestFaults(t *testing.T) {
 	r := plan{
 		layouts: []layout{
-			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}},
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}, archived: true},
 			{instances: 1, delivery: atLeastOnce, engines: []engine{postgres, mysqlGTID}},
 			{instances: 1, delivery: exactlyOnce, engines: []engine{mysql, mysqlGTID}},
 			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres, mysql}, receivers: 2},
-			{instances: 3, delivery: exactlyOnce, engines: []engine{postgres, postgres, mysql}},
+			{instances: 3, delivery: exactlyOnce, engines: []engine{postgres, postgres, mysql}, archived: true},
 		},
 		perSecond: 7000,
 		calm:      2,

@@ -39,6 +39,7 @@ type layout struct {
 	engines   []engine
 	// receivers is how many instances of a consumer handle each source's events.
 	receivers int
+	archived  bool
 }
 
 // A database is a testenv.Postgres or a testenv.MySQL.
@@ -61,6 +62,7 @@ type rig struct {
 	sources   []*source
 	consumers []*consumer
 	groups    []*group
+	store     *store // started for the first layout that is archived
 }
 
 // A source has a database of its own, which cdc alone reaches through the proxy.
@@ -84,6 +86,7 @@ type process struct {
 	sources       []*source
 	active, spare *testenv.CDC
 	peers         []*testenv.CDC
+	archived      bool
 }
 
 func (p *process) running() []*testenv.CDC { return append(slices.Clone(p.peers), p.active) }
@@ -147,6 +150,9 @@ func (r *rig) addProcess(t *testing.T, l layout) *process {
 			r.addGroup(t, s, l.receivers)
 		}
 	}
+	if p.archived = l.archived; l.archived {
+		config = append(config, r.archiveBlock(t, p)...)
+	}
 	if l.instances > 1 {
 		config = fmt.Appendf(config, "cluster: %s\n", p.sources[0].name)
 	}
@@ -156,6 +162,7 @@ func (r *rig) addProcess(t *testing.T, l layout) *process {
 		all[i], err = r.binary.New(string(config))
 		check(t, err)
 		closeAtEnd(t, all[i])
+		all[i].Env = testenv.S3Login
 	}
 	p.active, p.spare, p.peers = all[0], all[1], all[2:]
 	r.processes = append(r.processes, p)

@@ -152,6 +152,11 @@ func (r *run) drain(ctx context.Context) {
 			fail(p.name, terminate(ctx, instance.Server))
 		}
 	}
+	for _, p := range r.processes {
+		if p.archived {
+			fail("the archive of "+p.name, r.auditArchive(ctx, p))
+		}
+	}
 	for _, c := range r.consumers {
 		fail("at the end", c.finish(ctx))
 	}

@@ -34,6 +34,9 @@ func (r *rig) lanes(calm float64) (lanes []lane) {
 			lanes = append(lanes, lane{name: string(e), faults: databaseFaults(e, r.databases[e]), sources: sources, rest: 6 * calm})
 		}
 	}
+	if r.store != nil {
+		lanes = append(lanes, lane{name: "the store", faults: r.store.faults(r.sources), sources: r.sources, rest: calm / 2})
+	}
 	for _, g := range r.groups {
 		lanes = append(lanes, lane{name: "the receivers of " + g.source.name, faults: g.faults(), sources: []*source{g.source}, rest: 0.5})
 	}

@@ -41,7 +41,10 @@ func TestSoakDownstream(t *testing.T) {
 	const events = 1_000_000
 	scale := soakScale(t)
 	plan{
-		layouts:   []layout{{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}, receivers: 3}, {instances: 1, delivery: atLeastOnce, engines: []engine{mysql}, receivers: 3}},
+		layouts: []layout{
+			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres}, receivers: 3, archived: true},
+			{instances: 3, delivery: atLeastOnce, engines: []engine{mysql}, receivers: 3, archived: true},
+		},
 		perSecond: 8000,
 		calm:      10,
 		schedule:  byWeight,

@@ -2,8 +2,6 @@
 package history
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -28,6 +26,9 @@ type Event struct {
 	// Time is the event's own, or for a record that has none, when it was sent.
 	Time time.Time
 	Tier Tier
+	// Archive identifies the source's archive that it was found in, if any, and Sequence is its place there.
+	Archive  string
+	Sequence int64
 }
 
 func (e *Event) set(m *kafka.Message) {
@@ -57,9 +58,9 @@ type Query struct {
 
 	// Topics chooses the topics, given the source that archived one, or "" for one in Kafka.
 	Topics func(source, topic string) bool `json:"-"`
-	// After leaves out the records before its offsets, and Before, unless it is nil, all others.
-	After  Marks `json:"after,omitempty"`
-	Before Marks `json:"before"`
+	// After leaves out what has been seen. Before, unless it is nil, leaves out the records from its offsets on.
+	After  Position `json:"after,omitzero"`
+	Before Marks    `json:"before"`
 	// Repeats keeps the records whose event has just been found.
 	Repeats bool `json:"-"`
 	// Brief allows events to come without their values and headers.
@@ -70,50 +71,10 @@ type Query struct {
 func (q *Query) Matches(e *Event) bool {
 	return (q.ID == "" || q.ID == string(e.ID)) && (q.Key == nil || *q.Key == string(e.Key)) &&
 		(len(q.Types) == 0 || slices.Contains(q.Types, string(e.Type))) && q.Overlaps(e.Time, e.Time) &&
-		(len(q.After) == 0 || e.Offset >= q.After[e.Stream()]) && (q.Before == nil || e.Offset < q.Before[e.Stream()])
+		(len(q.After.Offsets) == 0 || e.Offset >= q.After.Offsets[e.Stream()]) && (q.Before == nil || e.Offset < q.Before[e.Stream()])
 }
 
 // Overlaps reports whether the query takes any time from first through last.
 func (q *Query) Overlaps(first, last time.Time) bool {
 	return !last.Before(q.Since) && (q.Until.IsZero() || first.Before(q.Until))
-}
-
-// Marks is a place in the history: for each stream, the offset of the first record that is still to come.
-type Marks map[kafka.Stream]int64
-
-// Pass moves m past an event.
-func (m Marks) Pass(e *Event) { m[e.Stream()] = e.Offset + 1 }
-
-// A mark's JSON is part of the formats of manifests, replays and snapshots.
-type mark struct {
-	kafka.Stream
-	Offset int64 `json:"offset"`
-}
-
-// MarshalJSON gives the same bytes for the same marks.
-func (m Marks) MarshalJSON() ([]byte, error) {
-	if m == nil {
-		return []byte("null"), nil
-	}
-	list := []mark{}
-	for stream, offset := range m {
-		list = append(list, mark{stream, offset})
-	}
-	slices.SortFunc(list, func(a, b mark) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.TopicID, b.TopicID), cmp.Compare(a.Partition, b.Partition))
-	})
-	return json.Marshal(list)
-}
-
-// UnmarshalJSON undoes MarshalJSON.
-func (m *Marks) UnmarshalJSON(text []byte) error {
-	var list []mark
-	if err := json.Unmarshal(text, &list); err != nil || list == nil {
-		return err
-	}
-	*m = Marks{}
-	for _, entry := range list {
-		(*m)[entry.Stream] = entry.Offset
-	}
-	return nil
 }

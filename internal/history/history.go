@@ -42,7 +42,7 @@ func (h History) Find(ctx context.Context, q Query, each func(*Event) error) (er
 	spans, err := reader.Spans(ctx, func(topic string) bool { return q.Topics("", topic) })
 	for i := 0; i < len(spans) && err == nil; i++ {
 		span := &spans[i]
-		if span.From = max(span.From, archived[span.Stream], q.After[span.Stream]); q.Before != nil {
+		if span.From = max(span.From, archived[span.Stream], q.After.Offsets[span.Stream]); q.Before != nil {
 			span.To = min(span.To, q.Before[span.Stream])
 		}
 		if !q.Since.IsZero() && archived[span.Stream] == 0 {

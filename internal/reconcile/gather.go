@@ -144,17 +144,20 @@ const grace = 2 * time.Second
 
 func (c *comparison) readReceivers(ctx context.Context) error {
 	read, since := time.Now(), c.window.Since
-	if c.topics != nil && !c.topics.earliest.IsZero() && c.topics.earliest.Before(since) {
-		since = c.topics.earliest
-	} else if c.topics == nil && !c.mapper.Timed() {
+	if c.topics != nil {
+		since = c.topics.earliest()
+	} else if !c.mapper.Timed() {
 		since = time.Time{}
 	}
 	for i, r := range c.receivers {
 		if len(r.commits) == 0 {
 			time.Sleep(grace - time.Since(read))
 		}
-		err := r.scan(ctx, since, func(id, kept []byte) error {
+		err := r.scan(ctx, since, func(id, kept []byte, givenUp bool) error {
 			e := entry{id: id, where: atReceiver, place: i}
+			if givenUp { // and unless its letter is still there, discarded or being retried
+				e.where = asSettled
+			}
 			if parts := transform.PartsOf(&sink.Record{Value: kept}); parts.ID != nil {
 				e.digest = digestOf(parts.Payload)
 			}

@@ -54,9 +54,9 @@ type Receiver struct {
 // A receiver is one that has been opened.
 type receiver struct {
 	Receiver
-	db                     source.Database
-	table                  *source.Table
-	id, time, group, event int // columns, or -1
+	db                           source.Database
+	table                        *source.Table
+	id, time, group, event, dead int // columns, or -1
 
 	commits       map[string]map[int32]kafka.Commit
 	subscriptions map[string]event.Subscription // by the metadata of a commit
@@ -116,6 +116,7 @@ func (r *receiver) findColumns(ctx context.Context) error {
 	}
 	r.id, r.time = find("event_id", r.Columns.EventID, "event_id", "message_id"), find("processed_at", r.Columns.ProcessedAt, "processed_at", "created_at")
 	r.group, r.event = find("group", r.Columns.Group, "consumer_group"), find("event", r.Columns.Event, "event")
+	r.dead = r.table.Find("dead_letter")
 	if r.event >= 0 && r.table.Columns[r.event].Kind == source.JSON { // which respells what it is given
 		r.event = -1
 	}
@@ -159,8 +160,8 @@ func (r *receiver) query(ctx context.Context, scan source.Scan, each func(*sourc
 }
 
 // scan passes each the ids that were processed since about a time, and the event if the table keeps it.
-func (r *receiver) scan(ctx context.Context, since time.Time, each func(id, kept []byte) error) error {
-	scan := source.Scan{Only: []int{r.id, r.event}}
+func (r *receiver) scan(ctx context.Context, since time.Time, each func(id, kept []byte, givenUp bool) error) error {
+	scan := source.Scan{Only: []int{r.id, r.event, r.dead}}
 	if since = since.Add(-24 * time.Hour); r.time >= 0 && r.table.Columns[r.time].Kind.IsTime() && since.Year() > 1970 { // whatever its zone
 		scan.Where = []source.Condition{source.NotBefore(r.table, r.time, since)}
 	}
@@ -175,14 +176,17 @@ func (r *receiver) scan(ctx context.Context, since time.Time, each func(id, kept
 		if r.event >= 0 {
 			kept = row.Values[r.event]
 		}
-		return each(id, kept)
+		return each(id, kept, r.dead >= 0 && row.Marked(r.dead))
 	})
 }
 
 // processed returns when the receiver has handled an event, as its table spells that, once for each time that it has.
-func (r *receiver) processed(ctx context.Context, id string) (times []string, err error) {
-	scan := source.Scan{Only: []int{r.id, r.time}, Where: []source.Condition{source.HoldsID(r.table, r.id, id)}}
+func (r *receiver) processed(ctx context.Context, id string) (times []string, givenUp bool, err error) {
+	scan := source.Scan{Only: []int{r.id, r.time, r.dead}, Where: []source.Condition{source.HoldsID(r.table, r.id, id)}}
 	err = r.query(ctx, scan, func(row *source.Row) error {
+		if givenUp = r.dead >= 0 && row.Marked(r.dead); givenUp {
+			return nil
+		}
 		var at string
 		if r.time >= 0 {
 			at = string(row.Values[r.time])
@@ -193,5 +197,5 @@ func (r *receiver) processed(ctx context.Context, id string) (times []string, er
 		times = append(times, cmp.Or(at, "an unknown time"))
 		return nil
 	})
-	return times, err
+	return times, givenUp, err
 }

@@ -129,7 +129,7 @@ func (c *comparison) open(ctx context.Context) (err error) {
 		if reader, err = c.History.Kafka.NewReader(ctx); err != nil {
 			return err
 		}
-		c.topics = &topics{comparison: c, reader: reader}
+		c.topics = &topics{comparison: c, reader: reader, firstSent: c.window.Since}
 	}
 	for _, r := range c.Receivers {
 		opened, err := r.open(ctx, reader)

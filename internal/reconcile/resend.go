@@ -34,9 +34,9 @@ func (c *comparison) resend(ctx context.Context, session sink.Session, missing *
 		return err
 	})
 	if err == nil && missing.left > 0 && c.topics != nil {
-		q := history.Query{Topics: func(_, topic string) bool { return c.PublishesTo(topic) }, After: history.Marks{}, Repeats: true}
+		q := history.Query{Topics: func(_, topic string) bool { return c.PublishesTo(topic) }, After: history.Position{Offsets: history.Marks{}}, Repeats: true}
 		for stream, span := range c.topics.read {
-			q.After[stream] = span.From
+			q.After.Offsets[stream] = span.From
 		}
 		err = history.History{Kafka: c.History.Kafka}.Find(ctx, q, func(e *history.Event) error { return r.offer(ctx, e.Record) })
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"time"
@@ -21,7 +22,9 @@ type topics struct {
 	read   map[kafka.Stream]kafka.Span
 	// horizons has, for each partition of a topic, a time after which it has forgotten nothing.
 	horizons map[string][]time.Time
-	earliest time.Time // that any record in the ledger was sent
+	// A receiver may have had an event since it happened, or if that is dated ahead, since it was sent.
+	firstSent     time.Time
+	firstHappened []byte // in UTC, so that it sorts as text
 }
 
 func (t *topics) survey(ctx context.Context) (err error) {
@@ -79,8 +82,11 @@ func (t *topics) add(m *kafka.Message, missing *wantList, archived bool) error {
 			return nil
 		}
 	}
-	if t.summary.Records++; t.earliest.IsZero() || m.Sent.Before(t.earliest) {
-		t.earliest = m.Sent
+	if t.summary.Records++; m.Sent.Before(t.firstSent) {
+		t.firstSent = m.Sent
+	}
+	if parts.Timestamp != nil && (t.firstHappened == nil || bytes.Compare(parts.Timestamp, t.firstHappened) < 0) {
+		t.firstHappened = append(t.firstHappened[:0], parts.Timestamp...)
 	}
 	e := entry{id: parts.ID, where: inTopic, digest: digestOf(parts.Payload), flags: flagIf(m.Header(transform.Redelivered.Key) != nil, redelivered)}
 	if identified {
@@ -91,6 +97,14 @@ func (t *topics) add(m *kafka.Message, missing *wantList, archived bool) error {
 		e.ahead = 0
 	}
 	return t.ledger.add(e, m.Topic)
+}
+
+// earliest returns a time before which no receiver had any record of the ledger.
+func (t *topics) earliest() (happened time.Time) {
+	if happened.UnmarshalText(t.firstHappened) != nil || happened.Before(t.firstSent) {
+		return happened // which is zero if nothing tells
+	}
+	return t.firstSent
 }
 
 func (t *topics) readSpan(ctx context.Context, span kafka.Span, missing *wantList) error {

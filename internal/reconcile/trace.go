@@ -52,7 +52,7 @@ type Record struct {
 // A Handling is what a receiver has made of the event.
 type Handling struct {
 	Receiver string `json:"receiver"`
-	// State is processed, dead-lettered, in flight, unprocessed, not expected, or unknown.
+	// State is processed, dead-lettered, discarded, in flight, unprocessed, not expected, or unknown.
 	State  string   `json:"state"`
 	At     []string `json:"at,omitempty"`
 	Reason string   `json:"reason,omitempty"`
@@ -156,7 +156,8 @@ func (s Source) traceReceiver(ctx context.Context, r Receiver, story *Story) (h 
 		return h, err
 	}
 	defer opened.db.Close()
-	if h.At, err = opened.processed(ctx, story.ID); len(h.At) > 0 {
+	var givenUp bool
+	if h.At, givenUp, err = opened.processed(ctx, story.ID); len(h.At) > 0 {
 		h.State = "processed"
 	}
 	if err != nil || len(h.At) > 0 {
@@ -168,7 +169,9 @@ func (s Source) traceReceiver(ctx context.Context, r Receiver, story *Story) (h 
 		h.State, h.Reason = string(DeadLettered), reason.Cause
 		return h, nil
 	}
-	h.State = opened.awaits(story.sent)
+	if h.State = opened.awaits(story.sent); givenUp {
+		h.State = "discarded"
+	}
 	return h, nil
 }
 

@@ -95,7 +95,7 @@ func (m *Mapper) Unread(ctx context.Context, c checkpoint.Checkpoint, each func(
 	if m.plan.poll || len(c.Tables) == 0 {
 		return nil, nil
 	}
-	if err := m.plan.db.Verify(ctx, c.Position); problem.Lasting(err) {
+	if err := m.plan.db.Verify(ctx, c.Position); err != nil && source.IsGap(gravest(err)) {
 		return gravest(err), nil
 	} else if err != nil {
 		return nil, err

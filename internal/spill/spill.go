@@ -93,3 +93,11 @@ func (s *Buckets) Close() {
 		_ = s.file.Close() // nothing in it is needed any more
 	}
 }
+
+// Drop forgets a bucket.
+func (s *Buckets) Drop(number int64) {
+	if b := s.buckets[number]; b != nil {
+		s.held -= len(b.recent)
+		delete(s.buckets, number)
+	}
+}

@@ -25,6 +25,8 @@ type Bus struct {
 	dead    []DeadLetter
 }
 
+type withinHandler struct{ *Bus }
+
 type busMember struct {
 	Service
 	pool *pool
@@ -46,6 +48,7 @@ func NewBus(ctx context.Context, consumers ...Service) (*Bus, error) {
 	b := &Bus{room: semaphore.NewWeighted(maxWaiting), idle: make(chan struct{})}
 	b.closed, b.shut = context.WithCancel(context.Background())
 	close(b.idle)
+	ctx = context.WithValue(ctx, withinHandler{b}, true)
 	for _, c := range consumers {
 		shut, err := c.open(ctx)
 		if err != nil {
@@ -85,10 +88,13 @@ func (b *Bus) deliver(ctx context.Context, m busMember, e event.Event) error {
 	if d == nil {
 		return nil
 	}
-	if err := b.room.Acquire(ctx, weight); err != nil {
+	if ctx.Value(withinHandler{b}) != nil { // which must not wait for room that only its own end can make
+		weight = 0
+	} else if err := b.room.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	d.bury = func(_ context.Context, reason error) error {
+	d.bury = func(reason error) error {
+		e.Redelivered = true // for when it is published again
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.dead = append(b.dead, DeadLetter{m.options().Group, e, reason})

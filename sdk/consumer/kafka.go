@@ -84,7 +84,7 @@ func refused(err error) bool {
 // consume is a member of the group until something fails.
 func consume(ctx context.Context, service Service, k Kafka, config *sarama.Config, warn func(string, error)) error {
 	name := service.options().Group
-	office, err := openOffice(k.Brokers, config, name)
+	office, err := openOffice(k.Brokers, config, name, service.options().Retain)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (m *member) take(ctx context.Context, message *sarama.ConsumerMessage, p *p
 		return err
 	}
 	letter := newLetter(message, d.ID) // a copy, as the message would keep all of its fetch in memory
-	d.bury = func(_ context.Context, reason error) error { return m.office.bury(letter, reason) }
+	d.bury = func(reason error) error { return m.office.bury(letter, reason) }
 	d.finish = func() {
 		finish()
 		room.Release(weight)

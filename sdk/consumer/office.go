@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -26,14 +27,15 @@ type office struct {
 	admin    sarama.ClusterAdmin
 	producer sarama.SyncProducer
 	group    string
+	retain   time.Duration // for how long the group knows a repeat
 }
 
-func openOffice(brokers []string, config *sarama.Config, group string) (*office, error) {
+func openOffice(brokers []string, config *sarama.Config, group string, retain time.Duration) (*office, error) {
 	client, err := sarama.NewClient(brokers, config)
 	if err != nil {
 		return nil, err
 	}
-	o := &office{group: group}
+	o := &office{group: group, retain: retain}
 	// This also learns of the brokers.
 	if err := client.RefreshMetadata(DeadLetterTopic(group)); err != nil && !errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
 		return nil, errors.Join(err, client.Close())
@@ -91,6 +93,9 @@ func (o *office) createTopics() error {
 func (o *office) create(topic string) error {
 	// The limit leaves room for the reason beside an event that just fits its own topic.
 	settings := map[string]*string{"cleanup.policy": new("delete"), "retention.ms": new("-1"), "retention.bytes": new("-1"), "max.message.bytes": new("8388608")}
+	if topic == RetryTopic(o.group) { // read again by a group that has lost its offsets, an older retry would have its effect twice
+		settings["retention.ms"] = new(fmt.Sprint(max(o.retain/2, time.Minute).Milliseconds()))
+	}
 	var err error = sarama.ErrInvalidReplicationFactor
 	for replicas := 3; replicas > 0 && errors.Is(err, sarama.ErrInvalidReplicationFactor); replicas-- {
 		settings["min.insync.replicas"] = new(strconv.Itoa(max(1, replicas-1)))
@@ -100,8 +105,8 @@ func (o *office) create(topic string) error {
 	case sarama.ErrTopicAlreadyExists:
 		return nil
 	case sarama.ErrTopicAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrPolicyViolation, sarama.ErrInvalidConfig, sarama.ErrInvalidTopic:
-		return fmt.Errorf("%w (%s): run kafka-topics.sh --create --topic %s --partitions 1 --config retention.ms=-1 --config max.message.bytes=8388608",
-			errCannotCreate, err.Error(), topic)
+		return fmt.Errorf("%w (%s): run kafka-topics.sh --create --topic %s --partitions 1 --config retention.ms=%s --config max.message.bytes=8388608",
+			errCannotCreate, err.Error(), topic, *settings["retention.ms"])
 	}
 	return err
 }

@@ -20,8 +20,8 @@ type lane struct {
 }
 
 type laneID struct {
-	partition any
 	key       string
+	partition any // for events without a key
 }
 
 // A pool gives lanes to workers in turn. A lane that rests after a failure holds no worker.
@@ -48,11 +48,14 @@ func startPool(ctx context.Context, workers int, advance func(context.Context, [
 	return p
 }
 
-// add puts an event behind the others of its key in a partition.
+// add puts an event behind the others of its key, whichever topic they are from.
 func (p *pool) add(partition any, d *delivery) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	id := laneID{partition, d.Key}
+	id := laneID{key: d.Key}
+	if d.Key == "" {
+		id.partition = partition
+	}
 	l := p.lanes[id]
 	if l == nil {
 		l = &lane{id: id, batch: 1}

@@ -20,8 +20,8 @@ const (
 // A delivery is an event on its way through a pool.
 type delivery struct {
 	event.Event
-	// bury makes it a dead letter.
-	bury func(ctx context.Context, reason error) error
+	// bury makes it a dead letter, and is nil once it has.
+	bury func(reason error) error
 	// finish is called once it is processed or buried.
 	finish func()
 
@@ -57,12 +57,27 @@ func (c *Consumer[Tx]) advance(ctx context.Context, batch []*delivery, warn func
 			}
 		}
 	}
-	if err := first.bury(ctx, first.fatal); err != nil {
+	if err := c.giveUp(ctx, first); err != nil {
 		warn("cannot write a dead letter; its key waits", err)
 		return 0, jittered(outagePause)
 	}
-	c.opts.Log.Error("an event went to the dead letters", "event_id", first.ID, "event_type", first.Type, "cause", first.fatal)
 	return 1, 0
+}
+
+func (c *Consumer[Tx]) giveUp(ctx context.Context, d *delivery) error {
+	if d.bury != nil {
+		if err := d.bury(d.fatal); err != nil {
+			return err
+		}
+		d.bury = nil
+		c.opts.Log.Error("an event went to the dead letters", "event_id", d.ID, "event_type", d.Type, "cause", d.fatal)
+	}
+	if d.failures == 0 { // it is malformed, and its id may be too
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return c.table.markDead(ctx, d.Event)
 }
 
 // blame holds a failure against an event, unless the database is down, or the event was committed after all.

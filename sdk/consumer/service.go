@@ -71,7 +71,7 @@ func (c *Consumer[Tx]) accept(e event.Event, invalid error) *delivery {
 	if !c.wants(e) && (invalid == nil || e.Type != "") { // without a type, it may have been meant for anyone
 		return nil
 	}
-	return &delivery{Event: e, fatal: invalid, alone: invalid != nil || c.callsOutside(e)}
+	return &delivery{Event: e, fatal: invalid, alone: invalid != nil || e.Redelivered || c.callsOutside(e)}
 }
 
 // warner returns a function for a trouble that many keys may run into at once.

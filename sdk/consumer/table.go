@@ -2,9 +2,12 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/cdc/cdc/sdk/event"
 )
@@ -19,7 +22,7 @@ type table[Tx any] struct {
 func (t table[Tx]) definition() []string {
 	d, name := t.db.dialect, t.db.dialect.Quote(t.name)
 	columns := fmt.Sprintf("CREATE TABLE %s (event_id %s NOT NULL, consumer_group %[2]s NOT NULL, processed_at %s NOT NULL DEFAULT %s, event %s, "+
-		"PRIMARY KEY (event_id, consumer_group)", name, d.Name(), d.Pick("TIMESTAMPTZ", "TIMESTAMP(6)"), d.Pick("now()", "CURRENT_TIMESTAMP(6)"),
+		"dead_letter BOOLEAN NOT NULL DEFAULT FALSE, PRIMARY KEY (event_id, consumer_group)", name, d.Name(), d.Pick("TIMESTAMPTZ", "TIMESTAMP(6)"), d.Pick("now()", "CURRENT_TIMESTAMP(6)"),
 		d.Pick("TEXT", "LONGTEXT CHARACTER SET utf8mb4"))
 	return strings.Split(columns+d.Pick(");\nCREATE INDEX ON "+name+" (consumer_group, processed_at)", ", INDEX (consumer_group, processed_at))"), ";\n")
 }
@@ -28,19 +31,45 @@ func (t table[Tx]) definition() []string {
 func (t table[Tx]) prepare(ctx context.Context) error {
 	look := func() (connected bool, err error) {
 		_, connected, err = t.db.run(ctx, nil, "DELETE FROM "+t.db.dialect.Quote(t.name)+
-			" WHERE 1 = 0 AND event_id = consumer_group AND processed_at IS NULL AND event IS NULL")
+			" WHERE 1 = 0 AND event_id = consumer_group AND processed_at IS NULL AND event IS NULL AND dead_letter")
 		return connected, err
 	}
+	var createErr error
 	connected, err := look()
-	if !connected {
-		return asOutage(err)
+	if err != nil && connected {
+		_, _, createErr = t.db.run(ctx, nil, t.definition()...) // another instance may have been quicker
+		connected, err = look()
 	}
-	_, _, createErr := t.db.run(ctx, nil, t.definition()...) // another instance may have been quicker
-	if connected, err = look(); !connected {
-		return asOutage(err)
+	if err == nil {
+		return t.checkKey(ctx)
+	} else if !connected {
+		return outage{err}
 	}
 	return fmt.Errorf("consumer: the table %s can neither be used (%w) nor created (%w): grant SELECT, INSERT and DELETE on a table made like this:\n%s;",
 		t.name, err, createErr, strings.Join(t.definition(), ";\n"))
+}
+
+// checkKey tries the table out. With another key it would let repeats through, or take one group's events for another's.
+func (t table[Tx]) checkKey(ctx context.Context) error {
+	tx, err := t.db.begin(ctx)
+	if err != nil {
+		return outage{err}
+	}
+	id := uuid.NewString()
+	affected, err := tx.exec(t.db.dialect.InsertNew(t.name, []string{"event_id", "consumer_group"}, 3), id, t.group, id, t.group, id, t.group+"/other")
+	if err := errors.Join(err, tx.rollback()); err != nil {
+		return outage{err} // such as a standby that has yet to be promoted
+	} else if affected != 2 {
+		return fmt.Errorf("consumer: the table %s must have the primary key (event_id, consumer_group), and no other: alter it, or name another in Options.Table", t.name)
+	}
+	return nil
+}
+
+// markDead keeps a dead letter from being handled when it is read again, behind the later events of its key.
+func (t table[Tx]) markDead(ctx context.Context, e event.Event) error {
+	statement := t.db.dialect.InsertNew(t.name, []string{"event_id", "consumer_group", "dead_letter"}, 1)
+	_, _, err := t.db.run(ctx, []any{e.ID, t.group, true}, statement)
+	return err
 }
 
 // claim begins a transaction that records the events, and returns how many of them are new. It waits for
@@ -59,7 +88,13 @@ func (t table[Tx]) claim(ctx context.Context, events []event.Event) (tx transact
 			args = append(args, string(e.Envelope()))
 		}
 	}
-	affected, err := tx.exec(t.db.dialect.InsertNew(t.name, columns, len(events)), args...)
+	d, affected := t.db.dialect, int64(0)
+	if events[0].Redelivered { // and so alone
+		_, err = tx.exec("DELETE FROM "+d.Quote(t.name)+" WHERE dead_letter AND event_id = "+d.Param(1)+" AND consumer_group = "+d.Param(2), events[0].ID, t.group)
+	}
+	if err == nil {
+		affected, err = tx.exec(d.InsertNew(t.name, columns, len(events)), args...)
+	}
 	if err != nil {
 		_ = tx.rollback() // its connection is most likely gone
 	}

@@ -1,5 +1,7 @@
 package kafka
 
+import "time"
+
 // Delivery is how often a read_committed consumer may see an event.
 type Delivery string
 
@@ -22,6 +24,8 @@ type Options struct {
 type TopicOptions struct {
 	Create     bool  `yaml:"create"`
 	Partitions int32 `yaml:"partitions"`
+	// Retention is 0 for the broker's default.
+	Retention time.Duration `yaml:"retention"`
 }
 
 // DefaultOptions returns the defaults, which lack only the brokers.

@@ -38,7 +38,11 @@ type topicInfo struct {
 }
 
 func (c *conn) eventSpec(topic string) topicSpec {
-	return topicSpec{name: topic, partitions: c.opts.Topics.Partitions}
+	spec := topicSpec{name: topic, partitions: c.opts.Topics.Partitions}
+	if c.opts.Topics.Retention > 0 {
+		spec.settings = map[string]string{"retention.ms": fmt.Sprint(c.opts.Topics.Retention.Milliseconds())}
+	}
+	return spec
 }
 
 func checkpointSpec(source string) topicSpec {

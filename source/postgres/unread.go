@@ -18,6 +18,11 @@ func (db *Database) Unread(ctx context.Context, from source.Position, each func(
 	if err != nil {
 		return err
 	}
+	at, err := db.decode(from)
+	if err != nil {
+		return err
+	}
+	at.Rows = 0 // the owner may finish that transaction before the slot is copied
 	start := func(ctx context.Context, conn *pgconn.PgConn, at position) error {
 		slot := fmt.Sprint("reconcile_", conn.PID())
 		if err := conn.Exec(ctx, "SELECT pg_copy_logical_replication_slot("+literal(db.slot)+", "+literal(slot)+", true)").Close(); err != nil {
@@ -26,7 +31,7 @@ func (db *Database) Unread(ctx context.Context, from source.Position, each func(
 		return db.startReplication(ctx, conn, slot, at)
 	}
 	errEnd := errors.New("the end")
-	err = db.stream(ctx, from, start, func(row *source.Row, at source.Cursor) error {
+	err = db.stream(ctx, at.encode(), start, func(row *source.Row, at source.Cursor) error {
 		if row != nil {
 			return each(row)
 		} else if at.(cursor).lsn >= end {

@@ -3,6 +3,7 @@ import { $, counted, problem, show } from "./dom.js";
 import { followEvents } from "./events.js";
 import { watchLetters } from "./letters.js";
 import { watchComparison } from "./reconcile.js";
+import { searchIn } from "./search.js";
 import { inOrder, remember, showDetail, showList } from "./sources.js";
 import { traceIn } from "./trace.js";
 
@@ -21,6 +22,7 @@ function choose(name) {
   showList(sources, name, choose);
   showDetail(source);
   traceIn(name);
+  searchIn(name);
   if (tab === "live") watchLetters(source);
   if (tab === "reconcile") watchComparison(source, instance);
 }

@@ -1,4 +1,5 @@
-package config
+// Package moment reads times and durations as people type them.
+package moment
 
 import (
 	"strings"
@@ -7,9 +8,9 @@ import (
 	"github.com/cdc/cdc/internal/problem"
 )
 
-// ParseMoment reads a time that a user has typed: RFC 3339, a date, or a duration before now. Without
+// Parse reads a time that a user has typed: RFC 3339, a date, or a duration before now. Without
 // a zone it is UTC. For an end, a date stands for the moment at which that day is over.
-func ParseMoment(text string, now time.Time, end bool) (time.Time, error) {
+func Parse(text string, now time.Time, end bool) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if d, ok := ParseDuration(strings.TrimSuffix(text, " ago")); ok {
 		return now.Add(-d), nil
@@ -24,7 +25,7 @@ func ParseMoment(text string, now time.Time, end bool) (time.Time, error) {
 	}
 	day, err := time.Parse("2006-1-2", spelled)
 	if err != nil {
-		return day, problem.New("%s is not a time", quote(text)).
+		return day, problem.New("%.64q is not a time", text).
 			WithFix("write one such as 2027-03-15T10:30:00Z, a date with the year first such as 2027-03-15, or how long ago, such as 90m, 24h or 7d")
 	}
 	if end {

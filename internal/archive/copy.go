@@ -1,0 +1,191 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cdc/cdc/internal/history"
+	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/sink/kafka"
+)
+
+const (
+	// A batch becomes one change, with a file for each of its days. One is read while the last is written.
+	batchBytes, batchDays = 16 << 20, 400
+	// batchesPerTurn is how many a source may copy before the others get their turn.
+	batchesPerTurn = 16
+)
+
+type batch struct {
+	packed   []byte
+	byDay    map[int64][]int // where its events start
+	sequence int64           // after it
+	offsets  history.Marks
+}
+
+// catchUp copies all that the topics hold.
+func (t *attempt) catchUp(ctx context.Context) error {
+	for more := true; more; {
+		known := maps.Clone(t.elsewhere)
+		for stream, offset := range t.manifest.Offsets {
+			known[stream] = max(known[stream], offset)
+		}
+		spans, err := t.survey(ctx, known)
+		if err == nil {
+			err = t.noteGaps(ctx, spans)
+		}
+		if err == nil {
+			more, err = t.copy(ctx, spans)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	t.gauges.set(t.Source, &backlog{})
+	return nil
+}
+
+// noteGaps goes past what Kafka has deleted too soon, and leaves a record of it. It also enters the streams that are new.
+func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
+	c := t.manifest.next()
+	c.Offsets = maps.Clone(c.Offsets)
+	for _, span := range spans {
+		if offset, known := c.Offsets[span.Stream]; known && max(offset, t.elsewhere[span.Stream]) < span.From {
+			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From})
+			t.complain("events are missing from the archive", c.Gaps[len(c.Gaps)-1].problem())
+		}
+		c.Offsets[span.Stream] = span.From
+	}
+	if maps.Equal(c.Offsets, t.manifest.Offsets) {
+		return nil
+	}
+	return t.commit(ctx, c)
+}
+
+var errTurnOver = errors.New("the turn is over")
+
+// copy reports whether it has left something for another turn.
+func (t *attempt) copy(ctx context.Context, spans []kafka.Span) (more bool, err error) {
+	if spans = slices.DeleteFunc(spans, func(s kafka.Span) bool { return s.From >= s.To }); len(spans) == 0 {
+		return false, nil
+	}
+	release, err := acquire(ctx, t.turn)
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	group, ctx := errgroup.WithContext(ctx)
+	first := &batch{byDay: map[int64][]int{}, sequence: t.manifest.Sequence, offsets: maps.Clone(t.manifest.Offsets)}
+	full, spent := make(chan *batch), make(chan []byte, 2)
+	spent <- nil
+	group.Go(func() error {
+		defer close(full)
+		err := t.read(ctx, spans, first, full, spent)
+		if more = errors.Is(err, errTurnOver); more {
+			return nil
+		}
+		return err
+	})
+	group.Go(func() error {
+		w := newWriter(history.Warm)
+		for b := range full {
+			if err := t.write(ctx, w, b); err != nil {
+				return err
+			}
+			spent <- b.packed[:0]
+		}
+		return nil
+	})
+	err = group.Wait()
+	return more, err
+}
+
+func (t *attempt) read(ctx context.Context, spans []kafka.Span, b *batch, full chan<- *batch, spent <-chan []byte) error {
+	batches := 0
+	hand := func() error {
+		select {
+		case full <- b:
+			b = &batch{packed: <-spent, byDay: map[int64][]int{}, sequence: b.sequence, offsets: maps.Clone(b.offsets)}
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	err := history.Read(ctx, t.reader, spans, func(e *history.Event) error {
+		if len(b.packed) > batchBytes/16 && cap(b.packed) < batchBytes { // growing by steps would leave several times that as garbage
+			b.packed = slices.Grow(b.packed, batchBytes)
+		}
+		e.Sequence, b.sequence = b.sequence, advance(b.sequence, e)
+		date := e.Time.Truncate(day).Unix()
+		b.byDay[date], b.offsets[e.Stream()] = append(b.byDay[date], len(b.packed)), e.Offset+1
+		if b.packed = pack(b.packed, e); len(b.packed) < batchBytes && len(b.byDay) < batchDays {
+			return nil
+		}
+		if batches++; batches == batchesPerTurn {
+			return errors.Join(errTurnOver, hand())
+		}
+		return hand()
+	})
+	if err != nil {
+		return err
+	}
+	for _, span := range spans {
+		b.offsets[span.Stream] = span.To // past the transactions' markers too
+	}
+	return hand()
+}
+
+func (t *attempt) write(ctx context.Context, w *writer, b *batch) error {
+	c := t.manifest.next()
+	c.Sequence, c.Offsets = b.sequence, b.offsets
+	var e history.Event
+	for _, date := range slices.Sorted(maps.Keys(b.byDay)) {
+		for _, start := range b.byDay[date] {
+			unpack(b.packed[start:], &e)
+			if err := w.add(&e); err != nil {
+				return err
+			}
+		}
+		f, data, err := w.finish(&c)
+		if err == nil {
+			err = t.main.Put(ctx, f.Name, data)
+		}
+		if c.Files = append(c.Files, f); err != nil {
+			return err
+		}
+	}
+	return t.commit(ctx, c)
+}
+
+// survey returns what the topics have after some offsets, and notes how urgent that is.
+func (t *attempt) survey(ctx context.Context, archived history.Marks) ([]kafka.Span, error) {
+	spans, err := t.reader.Spans(ctx, t.Topics)
+	waiting, retentions := &backlog{}, map[string]kafka.Retention{}
+	for i := 0; i < len(spans) && err == nil; i++ {
+		span := &spans[i]
+		span.From = max(span.From, archived[span.Stream])
+		var oldest *kafka.Message
+		if oldest, err = t.reader.Open(*span, len(spans)*1000).Next(ctx); oldest == nil {
+			continue
+		}
+		if _, known := retentions[span.Topic]; !known {
+			retentions[span.Topic], err = t.reader.Retention(ctx, span.Topic)
+		}
+		waiting.add(oldest.Sent, retentions[span.Topic].Time)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.gauges.set(t.Source, waiting); waiting.urgent() {
+		t.urgency.Do(func() {
+			t.complain("the archive is far behind", problem.New("Kafka may delete events that are not archived yet at %s", waiting.expires.UTC().Format(time.RFC3339)).
+				WithFix("raise the topics' retention.ms, and bring the store back"))
+		})
+	}
+	return spans, nil
+}

@@ -1,0 +1,106 @@
+package eventsource
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// errStale means that the snapshots of an aggregate do not fit together, as when two loads saw its events in different orders.
+var errStale = errors.New("the snapshots are stale")
+
+// A folding is one load.
+type folding[S any] struct {
+	*Loader[S]
+	Result[S]
+	key    string
+	at     time.Time // zero for now
+	afresh bool
+
+	base snapshot // that it began with
+	// applied has a hash of each event's id.
+	applied map[uint64]struct{}
+	recent  []byte // the hashes since the last snapshot
+	sum     uint64 // of them all
+}
+
+func (f *folding[S]) chain() chain { return chain{f.opts.Name, f.key, f.fingerprint} }
+
+func (f *folding[S]) usesSnapshots() bool { return f.opts.Snapshots != nil && len(f.key) <= maxName }
+
+func (f *folding[S]) run(ctx context.Context) error {
+	if err := f.restore(ctx); err != nil {
+		return err
+	}
+	var unsaved []snapshot // written after the reading, which may hold the pool's only connection
+	for entry, err := range f.source.Events(ctx, Request{Key: f.key, After: f.base.position, Until: f.at}) {
+		if err != nil {
+			return err
+		}
+		if !f.at.IsZero() && entry.Timestamp.After(f.at) || !f.note(entry.ID) {
+			continue
+		}
+		if err := f.fold(&f.State, entry.Event); err != nil {
+			return fmt.Errorf("applying the event %s: %w", entry.ID, err)
+		}
+		if f.Events++; entry.Timestamp.After(f.Time) {
+			f.Time = entry.Timestamp
+		}
+		if f.Events%f.opts.Every == 0 && f.at.IsZero() && f.usesSnapshots() {
+			s, err := f.capture(entry.Position)
+			if unsaved = append(unsaved, s); err != nil {
+				return err
+			}
+		}
+	}
+	if len(unsaved) == 0 {
+		return nil
+	}
+	return f.opts.Snapshots.save(ctx, f.chain(), unsaved, f.base.events == 0)
+}
+
+func (f *folding[S]) restore(ctx context.Context) (err error) {
+	if f.applied = map[uint64]struct{}{}; !f.usesSnapshots() || f.afresh {
+		return nil
+	}
+	if f.base, err = f.opts.Snapshots.latest(ctx, f.chain(), f.at); err != nil || f.base.events == 0 {
+		return err
+	}
+	f.applied = make(map[uint64]struct{}, f.base.events+f.opts.Every)
+	for ids := f.base.ids; len(ids) >= 8; ids = ids[8:] {
+		id := binary.BigEndian.Uint64(ids)
+		f.applied[id], f.sum = struct{}{}, f.sum+id
+	}
+	if len(f.applied) != f.base.events || f.sum != f.base.sum || json.Unmarshal(f.base.state, &f.State) != nil {
+		return errStale
+	}
+	f.Events, f.Time = f.base.events, f.base.newest
+	return nil
+}
+
+// note reports whether an id is new. Among a million events of one aggregate, two are taken for each other once in 40 million.
+func (f *folding[S]) note(id string) bool {
+	hash, before := xxhash.Sum64String(id), len(f.applied)
+	if id == "" { // nothing tells its repeats
+		hash = xxhash.Sum64String(fmt.Sprint("\x00", before))
+	}
+	if f.applied[hash] = struct{}{}; len(f.applied) == before {
+		return false
+	}
+	f.recent, f.sum = binary.BigEndian.AppendUint64(f.recent, hash), f.sum+hash
+	return true
+}
+
+func (f *folding[S]) capture(position string) (s snapshot, err error) {
+	s = snapshot{events: f.Events, newest: f.Time, position: position, ids: f.recent, sum: f.sum}
+	if s.state, err = json.Marshal(&f.State); err != nil {
+		return s, fmt.Errorf("its state is not JSON: %w", err)
+	}
+	f.recent = nil
+	return s, nil
+}
