@@ -12,6 +12,7 @@ x-cdc: &cdc
     MYSQL_URL: mysql://cdc:cdc-secret@mysql:3306/shop
   volumes:
     - ./deploy/shop/cdc.yaml:/etc/cdc/cdc.yaml:ro
+    - /tmp # for what reconciling spills
   read_only: true
   cap_drop: [ALL]
 

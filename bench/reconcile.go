@@ -24,11 +24,8 @@ func measureReconcile(ctx context.Context, l *lab) error {
 		o := outboxes[0]
 		r := &relay{lab: l, delivery: exactlyOnce, top: fmt.Sprintf("reconcile: {every: 1d}\nreceivers: [{name: billing, url: %q}]", l.databaseURL(o))}
 		p := &plot{outbox: o, want: map[string]string{}}
-		for n := range planted { // before the source starts
-			p.err = errors.Join(p.err, o.probe(ctx, 1<<20+n))
-		}
-		p.choose(ctx, "unpublished", "SELECT id FROM outbox")
-		return l.withJobs(ctx, []contender{r}, outboxes, tuning{}, func(jobs []*job) error {
+		// The topic must never have been emptied, or a row without a record might be past its retention.
+		return l.withJobs(ctx, []contender{r}, outboxes, tuning{existingRows: true}, func(jobs []*job) error {
 			err := o.server.hurry(ctx, func() error { return execAll(ctx, o.db, fmt.Sprintf("CALL backlog(1, %d)", w.rows)) })
 			if err = errors.Join(err, jobs[0].awaitRecords(ctx, w.rows), r.instances[0].Stop(ctx)); err != nil {
 				return err
@@ -65,6 +62,8 @@ func (p *plot) choose(ctx context.Context, kind, query string) string {
 	return "(" + strings.Join(ids, ", ") + ")"
 }
 
+func idsOf(list string) []string { return strings.Split(strings.Trim(list, "(')"), "', '") }
+
 func (p *plot) spoil(ctx context.Context, l *lab, topic string) {
 	from := func(n int) string { // an id begins with its row's number
 		return fmt.Sprintf("SELECT id FROM outbox WHERE id >= '%08x-0000-0000-0000-000000000000' ORDER BY id LIMIT %d", n, planted)
@@ -74,6 +73,11 @@ func (p *plot) spoil(ctx context.Context, l *lab, topic string) {
 		return execAll(ctx, p.db, "UPDATE outbox SET payload = '{}' WHERE id IN "+altered,
 			"CREATE TABLE processed_event AS SELECT id AS event_id FROM outbox WHERE id NOT IN "+unprocessed)
 	}))
+	for _, id := range idsOf(p.choose(ctx, "unpublished", from(p.rows/5))) { // under another id, a row has never been published
+		delete(p.want, id)
+		p.want["f"+id[1:]] = "unpublished"
+		p.err = errors.Join(p.err, execAll(ctx, p.db, fmt.Sprintf("UPDATE outbox SET id = 'f%s' WHERE id = '%s'", id[1:], id)))
+	}
 	client, err := testenv.Consumer(l.kafka.Brokers(), kgo.ConsumeTopics(topic))
 	if p.err = errors.Join(p.err, err); err != nil {
 		return
@@ -87,7 +91,7 @@ func (p *plot) spoil(ctx context.Context, l *lab, topic string) {
 	}
 	const deadLetters = "billing.consumer.dead-letters"
 	buried := p.choose(ctx, "dead-lettered", from(p.rows/4))
-	for id := range strings.SplitSeq(strings.Trim(buried, "(')"), "', '") {
+	for _, id := range idsOf(buried) {
 		letters = append(letters, &kgo.Record{Topic: deadLetters, Headers: []kgo.RecordHeader{{Key: "dead_letter", Value: []byte("1")}, {Key: "dead_letter_event_id", Value: []byte(id)}}})
 	}
 	_, err = l.admin.CreateTopic(ctx, 1, -1, nil, deadLetters)
@@ -104,7 +108,8 @@ func (l *lab) timeReconcile(ctx context.Context, cdc *testenv.CDC, want map[stri
 		}
 	}
 	if err != nil || count != 5*planted || !maps.Equal(got, want) {
-		return errors.Join(err, fmt.Errorf("it found %d differences, and not the %d that were planted: %.2000s%s", count, len(want), result.Stdout, result.Stderr))
+		end := result.Stdout[max(0, len(result.Stdout)-1000):] // with the summary
+		return errors.Join(err, fmt.Errorf("it found %d differences, and not the %d that were planted: … %s%s", count, len(want), end, result.Stderr))
 	}
 	l.goal("events a second, reconciling", "/s", true, 100_000, float64(l.events)/took.Seconds())
 	l.goal("peak memory, reconciling", "MiB", false, 256, float64(result.Peak)/(1<<20))

@@ -12,6 +12,7 @@ services:
       CONSOLE_TOKEN: ${CONSOLE_TOKEN:-} # without one the console stays shut
     volumes:
       - ./cdc.yaml:/etc/cdc/cdc.yaml:ro
+      - /tmp # for what reconciling spills
     ports: ["127.0.0.1:8420:8420"]
     extra_hosts: ["host.docker.internal:host-gateway"] # the name of this machine, for servers that run on it
     read_only: true

@@ -22,6 +22,10 @@ tests:
       - {series: 'cdc_reconcile_missed_runs{source="fine"}', values: 1x20}
       - {series: 'cdc_reconcile_differences{source="ill", kind="unprocessed"}', values: 2x20}
       - {series: 'cdc_reconcile_missed_runs{source="ill"}', values: 0+1x20}
+      - {series: 'cdc_archive_lag_seconds{source="fine"}', values: 60x20}
+      - {series: 'cdc_archive_expiry_seconds{source="fine"}', values: 3540x20}
+      - {series: 'cdc_archive_lag_seconds{source="ill"}', values: 1500+60x20}
+      - {series: 'cdc_archive_expiry_seconds{source="ill"}', values: 2100-60x20}
     alert_rule_test:
       - {eval_time: 20m, alertname: CdcDown}
       - eval_time: 30m
@@ -74,3 +78,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: ill}
             exp_annotations: {summary: "ill is not being reconciled."}
+      - eval_time: 20m
+        alertname: CdcArchiveExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, source: ill}
+            exp_annotations: {summary: "Events of ill have used up half of the topic's retention without being archived."}

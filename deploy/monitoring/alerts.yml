@@ -49,3 +49,8 @@ groups:
         expr: max by (source) (cdc_reconcile_missed_runs) >= 3
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.source }} is not being reconciled."}
+      - alert: CdcArchiveExpiring
+        expr: cdc_archive_expiry_seconds < cdc_archive_lag_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Events of {{ $labels.source }} have used up half of the topic's retention without being archived."}

@@ -76,7 +76,7 @@ func (s *scenario) allow(user, command string) {
 		}
 		acl := kadm.NewACLs().Allow("User:" + user).ResourcePatternType(kadm.ACLPatternLiteral)
 		resource := map[string]func(...string) *kadm.ACLBuilder{"topic": acl.Topics, "group": acl.Groups, "transactional id": acl.TransactionalIDs}[row[2]]
-		resource(strings.NewReplacer("SOURCE", s.name, "CLUSTER", s.name).Replace(row[3]))
+		resource(strings.NewReplacer("SOURCE", s.name, "CLUSTER", s.name, "TO", s.name+".again").Replace(row[3]))
 		var operations []kadm.ACLOperation
 		for name := range strings.SplitSeq(row[4], ", ") {
 			operation, err := kmsg.ParseACLOperation(name)
@@ -171,6 +171,9 @@ func (s *scenario) useTheOtherCommands(user string) {
 	s.tables = `{name: domain_event, columns: {event_type: "event_type ?? 'late'"}}`
 	s.awaitSuccess("dlq", "retry", "--all")
 	s.wantPublished(span(1, 4))
+	s.allow(user, "find")
+	s.allow(user, "replay")
+	s.awaitSuccess("replay", "--yes", "--to", s.name+".again")
 }
 
 func TestDatabasesOverVerifiedTLS(t *testing.T) {
