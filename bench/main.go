@@ -27,7 +27,9 @@ type trial struct {
 func trials() []trial { return append(comparison(), namedTrials...) }
 
 // namedTrials are run only when they are named, as the whole would take over half an hour.
-var namedTrials = []trial{{"takeover", measureTakeover}, {"200-sources", measureManySources}, {"reconcile", measureReconcile}, {"archive", measureArchive}}
+var namedTrials = []trial{
+	{"takeover", measureTakeover}, {"200-sources", measureManySources}, {"reconcile", measureReconcile}, {"archive", measureArchive}, {"sinks", measureSinks},
+}
 
 func comparison() []trial {
 	var all []trial

@@ -8,8 +8,11 @@ import (
 	"time"
 )
 
-// Heartbeat is the longest that an owner goes without a commit.
-const Heartbeat = 5 * time.Second
+// These are the longest that an owner goes without a commit: to Kafka, and with a Broker.
+const (
+	Heartbeat       = 5 * time.Second
+	SparseHeartbeat = 10 * time.Second
+)
 
 // A Store keeps the records and the checkpoint of any number of sources.
 type Store interface {

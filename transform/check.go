@@ -36,7 +36,7 @@ func (o Options) check(report func(key string, bad *problem.Problem)) {
 	report("time_zone", checkZone(o.TimeZone))
 	report("time_format", checkTimeFormat(o.TimeFormat))
 	report("when", checkCondition(o.When))
-	report("topic", checkTopicTemplate(o.Topic))
+	report("topic", CheckTopicTemplate(o.Topic, CheckTopic))
 	for i, r := range o.Routes {
 		r.check(func(key string, bad *problem.Problem) { report(fmt.Sprint("routes.", i, key), bad) })
 	}
@@ -49,7 +49,7 @@ func (r Route) check(report func(key string, bad *problem.Problem)) {
 	report(".when", checkCondition(r.When))
 	switch {
 	case r.Topic != "":
-		report(".topic", checkTopicTemplate(r.Topic))
+		report(".topic", CheckTopicTemplate(r.Topic, CheckTopic))
 	case len(r.Tags) == 0:
 		report("", problem.New("the route does nothing").WithFix("give it a topic, tags or both"))
 	}

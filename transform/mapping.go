@@ -25,6 +25,8 @@ type Env struct {
 	Pass []string
 	// Schemas may be nil.
 	Schemas Schemas
+	// Refuse is that of sink.Rules, and may be nil.
+	Refuse func(key []byte, headers []sink.Header, valueSize int) *problem.Problem
 	// Redelivery marks records as coming late, and out of their order.
 	Redelivery bool
 }
@@ -103,6 +105,11 @@ func (m *Mapping) addRecords(b *sink.Batch, e *event) error {
 	value := m.format(e)
 	m.addOwnHeaders(e)
 	record := sink.Record{Key: e.parts[key], Value: value.head, Headers: e.headers}
+	if m.env.Refuse != nil && e.fault == nil {
+		if reason := m.env.Refuse(record.Key, record.Headers, len(value.head)+len(value.payload)+len(value.tail)); reason != nil {
+			e.fail(reason)
+		}
+	}
 	if err := m.prepareTopics(e, record.Size()+len(value.payload)+len(value.tail)); err != nil || e.fault != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (b *binder) bindRoute(r Route) route {
 }
 
 func (b *binder) bindTopic(text string) expr {
-	if checkTopicTemplate(text) != nil {
+	if CheckTopicTemplate(text, CheckTopic) != nil {
 		return nil
 	}
 	t := b.bindTemplate(setting{"topic", text}, text)

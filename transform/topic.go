@@ -59,7 +59,7 @@ func (m *Mapping) prepare(e *event, d *destination, size int) error {
 		e.fail(refused)
 	case size > t.maxSize:
 		e.fail(problem.New("the record takes %d bytes, and topic %s accepts %d", size, t.name, t.maxSize).
-			WithFix("raise the topic's max.message.bytes and restart cdc, or write smaller events"))
+			WithFix("raise the topic's max.message.bytes (without Kafka, the sink's max_message_bytes) and restart cdc, or write smaller events"))
 	}
 	return nil
 }
@@ -85,8 +85,8 @@ func CheckTopic(name string) error {
 	return nil
 }
 
-// checkTopicTemplate finds a template that gives no valid topic, whatever fills its braces.
-func checkTopicTemplate(text string) *problem.Problem {
+// CheckTopicTemplate finds a template that gives no topic which check accepts, whatever fills its braces.
+func CheckTopicTemplate(text string, check func(name string) error) *problem.Problem {
 	segments, err := parseTemplate(text)
 	if err == nil {
 		var sample strings.Builder
@@ -96,7 +96,7 @@ func checkTopicTemplate(text string) *problem.Problem {
 			}
 			sample.WriteString(s.text)
 		}
-		err = CheckTopic(sample.String())
+		err = check(sample.String())
 	}
 	if err != nil {
 		return badTopic(text, err)
@@ -106,7 +106,7 @@ func checkTopicTemplate(text string) *problem.Problem {
 
 func badTopic(text string, err error) *problem.Problem {
 	return problem.New("the topic %q %v", text, err).
-		WithFix("write a name such as `topic: orders`, or a template such as `topic: \"{source_name}.{event_type}\"`")
+		WithFix("write a name such as `topic: orders`, or a template such as `topic: \"{source_name}-{event_type}\"`")
 }
 
 // TopicMatcher returns a test for whether a source's table may publish to a topic.

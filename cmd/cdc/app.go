@@ -13,7 +13,6 @@ import (
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
-	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/source"
 	"github.com/cdc/cdc/source/mysql"
 	"github.com/cdc/cdc/source/postgres"
@@ -29,7 +28,7 @@ type app struct {
 // A setup is a configuration with its parts wired together.
 type setup struct {
 	*config.Config
-	store  *kafka.Store
+	destination
 	log    *zap.Logger
 	chosen []config.Source
 	// onlyQueries is for a command that reads no log, and so should not ask for the right to.
@@ -42,7 +41,7 @@ func (a *app) load(names ...string) (*setup, error) {
 	if err != nil {
 		return nil, exit{exitUsage, err}
 	}
-	s := &setup{Config: cfg, store: kafka.New(cfg.Sink.Kafka), log: newLogger(a.stderr)}
+	s := &setup{Config: cfg, destination: destinationOf(cfg), log: newLogger(a.stderr)}
 	known := cfg.SourceNames()
 	for _, src := range cfg.Sources {
 		if len(names) == 0 || slices.Contains(names, src.Name) {
@@ -65,7 +64,7 @@ func (s *setup) relays() (relays []*relay.Relay) {
 			Schemas: s.Schemas.Store, RequireSchema: s.Schemas.Require,
 			Open:  func(ctx context.Context) (source.Database, error) { return s.open(ctx, src) },
 			Place: map[config.Driver]func(source.Position) string{config.Postgres: postgres.Place, config.MySQL: mysql.Place}[src.Driver()],
-			Store: s.store, Log: s.log.With(zap.String("source", src.Name)),
+			Store: s.store, Broker: s.Sink.Broker, Log: s.log.With(zap.String("source", src.Name)),
 		}
 		for _, t := range src.Tables {
 			opts.Tables = append(opts.Tables, relay.TableOptions{Name: t.Entry(), Mapping: t.Options, AfterPublish: t.AfterPublish, Retain: t.Retain})
@@ -102,7 +101,7 @@ func (s *setup) open(ctx context.Context, src config.Source) (source.Database, e
 }
 
 func (s *setup) history() history.History {
-	h := history.History{Kafka: s.store}
+	h := history.History{Kafka: s.kafka}
 	if s.Archive.Store != nil {
 		h.Archive = s.Archive.Store
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -33,7 +35,9 @@ func (a *app) verifyArchive(ctx context.Context, names []string, asJSON bool) er
 	if err != nil {
 		return err
 	}
-	if s.Archive.Store == nil {
+	if p := s.Sink.NeedsKafka("the archive"); p != nil {
+		return exit{exitUsage, p}
+	} else if s.Archive.Store == nil {
 		return exit{exitUsage, problem.New("%s has no archive", a.configPath).WithFix("add `archive: {url: file:///var/lib/cdc}`")}
 	}
 	report, err := s.Archive.Store.Verify(ctx, names)
@@ -70,10 +74,13 @@ func (a *app) printArchive(report archive.Report) error {
 
 // addArchivers gives each of all the sources' relays one. A topic that several publish to is the first one's.
 func (s *setup) addArchivers(relays []*relay.Relay) {
+	if os.Getenv("GOGC") == "" { // with the default, garbage doubles what the Parquet writer holds
+		debug.SetGCPercent(50)
+	}
 	var earlier []func(string) bool
 	for i, r := range relays {
 		before, own := earlier, topicMatcher(s.Sources[i:i+1], false)
-		archiver := &archive.Archiver{Archive: s.Archive.Store, Source: r.Name, Kafka: s.store, Log: r.Log, Topics: func(topic string) bool {
+		archiver := &archive.Archiver{Archive: s.Archive.Store, Source: r.Name, Kafka: s.kafka, Log: r.Log, Topics: func(topic string) bool {
 			return own(topic) && !slices.ContainsFunc(before, func(matches func(string) bool) bool { return matches(topic) })
 		}}
 		earlier, r.Companions = append(earlier, own), append(r.Companions, archiver.Run)

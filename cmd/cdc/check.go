@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/relay"
@@ -36,7 +35,7 @@ func (a *app) check(ctx context.Context, names []string, asJSON bool) error {
 		return err
 	}
 	reports := forEach(s.relays(), func(r *relay.Relay) relay.Report { return r.Check(ctx) })
-	if _, err := cluster.Describe(ctx, s.store, s.Cluster, nil); problem.Lasting(err) { // an outage is among their problems
+	if _, err := s.cluster.Describe(ctx, nil); problem.Lasting(err) { // an outage is among their problems
 		for i := range reports {
 			reports[i].Add(err)
 		}

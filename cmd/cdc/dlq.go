@@ -103,10 +103,12 @@ func (s *selection) findQueues(ctx context.Context) error {
 			s.queues = append(s.queues, queue{deadletter.Queue{Source: r.Name, Store: s.store}, r})
 		}
 	}
-	if len(s.groups) == 0 && len(s.sources) > 0 {
+	if len(s.groups) == 0 && (len(s.sources) > 0 || s.kafka == nil) {
 		return nil
+	} else if p := s.Sink.NeedsKafka("--group"); p != nil {
+		return exit{exitUsage, p}
 	}
-	topics, err := s.store.ConsumerGroups(ctx)
+	topics, err := s.kafka.ConsumerGroups(ctx)
 	known := slices.Sorted(maps.Keys(topics))
 	for _, group := range known {
 		if slices.Contains(s.groups, group) || len(s.groups) == 0 && slices.ContainsFunc(topics[group], topicMatcher(s.chosen, false)) {

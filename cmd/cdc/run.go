@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/console"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/reconcile"
@@ -73,7 +72,7 @@ func (a *app) run(ctx context.Context) error {
 	defer server.Close()
 
 	s.log.Info("starting", zap.String("version", version()), zap.Int("sources", len(s.Sources)), zap.String("console", "http://"+listener.Addr().String()))
-	if err := cluster.NewMember(s.store, s.Cluster, instance, s.log).Run(ctx, service); err != nil {
+	if err := s.cluster.Run(ctx, service, instance, s.log); err != nil {
 		s.log.Error(err.Error())
 		return exit{status: exitFailed}
 	}
@@ -90,7 +89,7 @@ func instanceAt(address net.Addr) string {
 
 func (s *setup) backend(service *relay.Service, schedule *reconcile.Schedule, instance string) console.Backend {
 	backend := console.Backend{
-		Cluster: s.Cluster, Instance: instance, Version: version(), Service: service, Schedule: schedule, Store: s.store, Sources: map[string]console.Source{},
+		Cluster: s.cluster, Instance: instance, Version: version(), Service: service, Schedule: schedule, Store: s.store, Sources: map[string]console.Source{},
 	}
 	if s.Archive.Store != nil {
 		backend.Metrics = append(backend.Metrics, s.Archive.Store)

@@ -64,6 +64,10 @@ func (a *app) search(f *searchFlags) (*setup, history.Query, error) {
 	if err != nil {
 		return nil, q, err
 	}
+	if p := s.Sink.NeedsKafka("cdc " + f.command.Name()); p != nil {
+		return nil, q, exit{exitUsage, p}
+	}
+	q.Gap = func(p *problem.Problem) { printProblems(a.stderr, "warning", []*problem.Problem{p}) }
 	if q.Topics = s.eventTopics(f.sources); len(f.topics) > 0 {
 		q.Topics = func(_, topic string) bool { return slices.Contains(f.topics, topic) }
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/internal/problem"
-	"github.com/cdc/cdc/sink/kafka"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -24,7 +23,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show each source's state, owner and lag, across the whole cluster",
 		Long: `Show each source's state, owner and lag, across the whole cluster.
 
-It needs only Kafka, where each instance reports every two seconds. It exits with 1 if a source is not flowing.`,
+With Kafka it needs only that, where each instance reports every two seconds. With another sink it asks the state tables.
+It exits with 1 if a source is not flowing.`,
 		Example: "  cdc status\n  cdc status order-service --json",
 		RunE:    action(func(ctx context.Context, names []string) error { return a.status(ctx, names, asJSON) }),
 	}
@@ -41,7 +41,7 @@ func (a *app) status(ctx context.Context, names []string, asJSON bool) error {
 	if len(names) == 0 {
 		expected = cfg.SourceNames()
 	}
-	status, err := cluster.Describe(ctx, kafka.New(cfg.Sink.Kafka), cfg.Cluster, expected)
+	status, err := destinationOf(cfg).cluster.Describe(ctx, expected)
 	if err != nil {
 		return err
 	}

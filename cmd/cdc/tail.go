@@ -11,7 +11,6 @@ import (
 
 	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/sink"
-	"github.com/cdc/cdc/sink/kafka"
 )
 
 type tailFlags struct {
@@ -44,7 +43,7 @@ func (a *app) tail(ctx context.Context, names []string, flags tailFlags) error {
 	if err != nil {
 		return err
 	}
-	tail := kafka.Tail{Wants: topicMatcher(s.chosen, flags.deadLetters), FromBeginning: flags.fromBeginning, Following: func(topics []string) {
+	tail := sink.Tail{Wants: topicMatcher(s.chosen, flags.deadLetters), FromBeginning: flags.fromBeginning, Following: func(topics []string) {
 		if slices.Sort(topics); len(topics) == 0 {
 			fmt.Fprintln(a.stderr, "Waiting for a topic to appear; `cdc run` creates them.")
 		} else {
@@ -69,7 +68,7 @@ func topicMatcher(sources []config.Source, deadLetters bool) func(topic string) 
 	var matchers []func(string) bool
 	for _, src := range sources {
 		if deadLetters {
-			matchers = append(matchers, func(topic string) bool { return topic == kafka.DeadLetterTopic(src.Name) })
+			matchers = append(matchers, func(topic string) bool { return topic == sink.DeadLetterTopic(src.Name) })
 			continue
 		}
 		for _, t := range src.Tables {

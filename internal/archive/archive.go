@@ -33,6 +33,7 @@ func DefaultOptions() Options {
 // An Archive is safe for concurrent use.
 type Archive struct {
 	opts       Options
+	sources    []string      // those that are configured
 	main, cold bucket.Bucket // the second may be nil
 	// turn lets one source at a time have events in memory, and requests bounds those of all searches.
 	turn, requests chan struct{}
@@ -43,8 +44,8 @@ type Archive struct {
 const maxRequests = 16
 
 // New returns the archive in a bucket, and perhaps in another for its cold files.
-func New(opts Options, main, cold bucket.Bucket) *Archive {
-	return &Archive{opts: opts, main: main, cold: cold, turn: make(chan struct{}, 1), requests: make(chan struct{}, maxRequests)}
+func New(opts Options, sources []string, main, cold bucket.Bucket) *Archive {
+	return &Archive{opts: opts, sources: sources, main: main, cold: cold, turn: make(chan struct{}, 1), requests: make(chan struct{}, maxRequests)}
 }
 
 // Check fails unless the buckets can be listed. It changes nothing.

@@ -25,7 +25,7 @@ func inFolder(t *testing.T) (*Archive, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(DefaultOptions(), b, nil), folder
+	return New(DefaultOptions(), nil, b, nil), folder
 }
 
 // fileAway writes a file for each day, as the archiver does.
@@ -49,11 +49,7 @@ func fileAway(a *Archive, tier history.Tier, events []*history.Event) (files []*
 }
 
 func spell(e *history.Event) string {
-	text := fmt.Sprintf("%d %v %v %v %d %#v %#v %#v %#v", e.Sequence, e.Time, e.Sent, e.Stream(), e.Offset, e.ID, e.Type, e.Key, e.Value)
-	for _, h := range e.Headers {
-		text += fmt.Sprintf(" %#v", h)
-	}
-	return text
+	return fmt.Sprintf("%d %v %v %v %d %#v %#v %#v %#v %#v", e.Sequence, e.Time, e.Sent, e.Stream(), e.Offset, e.ID, e.Type, e.Key, e.Value, append([]sink.Header{}, e.Headers...))
 }
 
 func search(a *Archive, files []*File, q *history.Query) (found []string, err error) {
@@ -145,7 +141,7 @@ func TestDamageIsNeverTakenForEvents(t *testing.T) {
 	}
 	path := filepath.Join(folder, files[0].Name)
 	whole, _ := os.ReadFile(path)
-	for i := 0; i < len(whole); i += 7 {
+	for i := 0; i < len(whole); i++ {
 		damaged := slices.Clone(whole)
 		damaged[i] ^= 0x10
 		if err := os.WriteFile(path, damaged, 0o600); err != nil {

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink/kafka"
 )
@@ -21,7 +22,8 @@ type Archiver struct {
 	Kafka  *kafka.Store
 	Log    *zap.Logger
 
-	urgency rate.Sometimes
+	urgency  rate.Sometimes
+	surveyed history.Marks // how far it had come when it last looked
 }
 
 // stallAtExit is how long the last copying may go without progress.
@@ -70,6 +72,7 @@ func (a *Archiver) attempt(ctx context.Context, progress func(), work func(*atte
 	defer t.reader.Close()
 	session, stored, err := a.Kafka.Claim(ctx, a.Source+".archive")
 	if err != nil {
+		_, _ = t.survey(ctx, a.surveyed) // for the alert; err says more than its own would
 		return err
 	}
 	t.session = session
@@ -87,9 +90,11 @@ func (t *attempt) keepUp(ctx context.Context) error {
 		if err := t.catchUp(ctx); err != nil {
 			return err
 		}
-		for more, err := true, error(nil); more; more = more && time.Now().Before(due) {
-			if more, err = t.tidy(ctx); err != nil {
+		for {
+			if more, err := t.tidy(ctx); err != nil {
 				return err
+			} else if !more || time.Now().After(due) {
+				break
 			}
 		}
 		t.merger = nil

@@ -32,6 +32,7 @@ func (t *attempt) recover(ctx context.Context, stored []byte) error {
 	var last change
 	if stored != nil {
 		if err := decode("the checkpoint in the topic "+t.Source+".archive.checkpoints", stored, &last); err != nil {
+			_, _ = t.survey(ctx, t.surveyed) // for the alert
 			return err
 		}
 	}
@@ -62,7 +63,10 @@ func (t *attempt) recover(ctx context.Context, stored []byte) error {
 	if err := t.commit(ctx, t.manifest.next()); err != nil {
 		return err
 	}
-	return t.sweep(ctx)
+	if err := t.sweep(ctx); err != nil && ctx.Err() == nil { // as with the cold bucket down, which must not stop the copying
+		t.complain("cannot look for files that were left behind", err)
+	}
+	return nil
 }
 
 // begin makes a source's archive, unless there are signs that it had one here.

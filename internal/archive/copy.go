@@ -56,7 +56,7 @@ func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
 	c.Offsets = maps.Clone(c.Offsets)
 	for _, span := range spans {
 		if offset, known := c.Offsets[span.Stream]; known && max(offset, t.elsewhere[span.Stream]) < span.From {
-			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From})
+			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From, time.Now().UTC()})
 			t.complain("events are missing from the archive", c.Gaps[len(c.Gaps)-1].problem())
 		}
 		c.Offsets[span.Stream] = span.From
@@ -164,6 +164,7 @@ func (t *attempt) write(ctx context.Context, w *writer, b *batch) error {
 
 // survey returns what the topics have after some offsets, and notes how urgent that is.
 func (t *attempt) survey(ctx context.Context, archived history.Marks) ([]kafka.Span, error) {
+	t.surveyed = archived
 	spans, err := t.reader.Spans(ctx, t.Topics)
 	waiting, retentions := &backlog{}, map[string]kafka.Retention{}
 	for i := 0; i < len(spans) && err == nil; i++ {

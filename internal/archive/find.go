@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
@@ -12,12 +13,22 @@ import (
 // Find implements history.Archive.
 func (a *Archive) Find(ctx context.Context, q *history.Query, each func(*history.Event) error) (history.Marks, error) {
 	manifests, err := a.manifests(ctx, "")
-	if err == nil && len(manifests) == 0 {
-		err = errors.Join(a.orphans(ctx, nil)...)
+	if err == nil {
+		err = a.checkWhole(ctx, q, manifests)
 	}
 	if err != nil {
 		return nil, err
 	}
+	for _, round := range rounds(manifests) {
+		if err := a.search(ctx, q, round, each); err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, round...) // which may be later ones by now
+	}
+	return furthest(manifests), nil
+}
+
+func (a *Archive) search(ctx context.Context, q *history.Query, manifests []*manifest, each func(*history.Event) error) error {
 	var feeds []history.Feed
 	for i := range manifests {
 		next, stop := iter.Pull2(a.events(ctx, q, &manifests[i]))
@@ -27,8 +38,49 @@ func (a *Archive) Find(ctx context.Context, q *history.Query, each func(*history
 			return e, err
 		})
 	}
-	err = history.Merge(feeds, each)
-	return furthest(manifests), err
+	return history.Merge(feeds, each)
+}
+
+// rounds divides manifests into those that can be merged by time. One that has gone on with another's stream, as after a renaming, comes later.
+func rounds(manifests []*manifest) (all [][]*manifest) {
+	for left := slices.Clone(manifests); len(left) > 0; {
+		round := slices.DeleteFunc(slices.Clone(left), func(m *manifest) bool { return slices.ContainsFunc(left, m.follows) })
+		if len(round) == 0 {
+			round = slices.Clone(left)
+		}
+		all, left = append(all, round), slices.DeleteFunc(left, func(m *manifest) bool { return slices.Contains(round, m) })
+	}
+	return all
+}
+
+func (m *manifest) follows(other *manifest) bool {
+	for stream, offset := range m.Offsets {
+		if earlier, shared := other.Offsets[stream]; shared && earlier < offset {
+			return true
+		}
+	}
+	return false
+}
+
+// checkWhole fails if a manifest is lost, and tells the query of the gaps that may concern it.
+func (a *Archive) checkWhole(ctx context.Context, q *history.Query, manifests []*manifest) error {
+	if len(manifests) == 0 {
+		return errors.Join(a.orphans(ctx, nil, "")...)
+	}
+	for _, m := range manifests {
+		for _, gap := range m.Gaps {
+			if q.Gap != nil && q.Topics(m.Source, gap.Topic) && q.Since.Before(gap.Noticed) {
+				q.Gap(gap.problem())
+			}
+		}
+	}
+	var errs []error
+	for _, source := range a.sources {
+		if !slices.ContainsFunc(manifests, func(m *manifest) bool { return m.Source == source }) {
+			errs = append(errs, a.orphans(ctx, manifests, source)...)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // furthest returns how far any of some sources has archived each stream.

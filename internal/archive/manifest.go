@@ -45,6 +45,8 @@ type File struct {
 	Size      int64        `json:"size"`
 	Footer    int64        `json:"footer"` // the size of that, so that one request gets it
 	SHA256    string       `json:"sha256"`
+	// FooterCRC lets a search trust the footer, for which Parquet has no checksum.
+	FooterCRC uint32 `json:"footer_crc"`
 
 	Events        int64     `json:"events"`
 	Oldest        time.Time `json:"oldest"`
@@ -60,8 +62,9 @@ func (f *File) day() time.Time { return f.Oldest.Truncate(day) }
 // A Gap is offsets that Kafka had deleted before they were archived.
 type Gap struct {
 	kafka.Stream
-	From int64 `json:"from"`
-	To   int64 `json:"to"`
+	From    int64     `json:"from"`
+	To      int64     `json:"to"`
+	Noticed time.Time `json:"noticed"`
 }
 
 func (g Gap) problem() *problem.Problem {

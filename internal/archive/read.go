@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"time"
@@ -60,12 +61,13 @@ func (r *reader) open() (err error) {
 	if r.Size <= smallFile {
 		from = 0
 	}
-	if err = r.fetchAhead(from, r.Size); err == nil {
-		r.parquet, err = parquet.OpenFile(r, r.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
+	if err = r.fetchAhead(from, r.Size); err != nil {
+		return err
 	}
-	if err == nil && (r.parquet.NumRows() != r.Events || len(r.parquet.Schema().Columns()) != columnCount) {
+	if crc32.ChecksumIEEE(r.ahead[len(r.ahead)-int(r.Footer):]) != r.FooterCRC {
 		return errors.New("it is not the file that the manifest lists")
 	}
+	r.parquet, err = parquet.OpenFile(r, r.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
 	return err
 }
 

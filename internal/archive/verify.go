@@ -39,7 +39,7 @@ func (a *Archive) Verify(ctx context.Context, sources []string) (Report, error) 
 	if err != nil {
 		return report, err
 	}
-	report.Problems = append(report.Problems, problem.List(errors.Join(a.orphans(ctx, manifests)...))...)
+	report.Problems = append(report.Problems, problem.List(errors.Join(a.orphans(ctx, manifests, "")...))...)
 	for _, m := range manifests {
 		if len(sources) == 0 || slices.Contains(sources, m.Source) {
 			if err := a.verify(ctx, m, &report); err != nil {
@@ -50,14 +50,18 @@ func (a *Archive) Verify(ctx context.Context, sources []string) (Report, error) 
 	return report, nil
 }
 
-// orphans returns a problem for each source that has files and is not among some manifests.
-func (a *Archive) orphans(ctx context.Context, manifests []*manifest) (errs []error) {
+// orphans returns a problem for each source that has files and is not among some manifests. It looks at all, or at one.
+func (a *Archive) orphans(ctx context.Context, manifests []*manifest, only string) (errs []error) {
 	seen := map[string]bool{}
 	for _, m := range manifests {
 		seen[m.Source] = true
 	}
 	for _, tier := range []history.Tier{history.Warm, history.Cold} {
-		objects, err := a.main.List(ctx, string(tier))
+		folder := string(tier)
+		if only != "" {
+			folder = tierFolder(tier, only)
+		}
+		objects, err := a.main.List(ctx, folder)
 		errs = append(errs, err)
 		for _, o := range objects {
 			if source, named := strings.CutPrefix(path.Base(path.Dir(path.Dir(o.Name))), "source="); named && !seen[source] {

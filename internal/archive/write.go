@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"path"
 	"strconv"
 	"strings"
@@ -69,7 +70,7 @@ func (c codec) Encode(dst, src []byte) ([]byte, error) { return c.encoder.Encode
 
 // A writer makes files in memory, one after the other.
 type writer struct {
-	parquet *parquet.Writer
+	parquet *parquet.GenericWriter[columns]
 	tier    history.Tier
 	data    bytes.Buffer
 	file    File
@@ -87,7 +88,7 @@ func newWriter(tier history.Tier) *writer {
 	encoder, _ := compress.NewWriter(nil, compress.WithEncoderLevel(level), compress.WithWindowSize(pageSize), compress.WithEncoderConcurrency(1), // which are valid
 		compress.WithZeroFrames(true), compress.WithEncoderCRC(false), compress.WithAllLitEntropyCompression(true))
 	w := &writer{tier: tier}
-	w.parquet = parquet.NewWriter(&w.data, parquet.SchemaOf(columns{}), parquet.Compression(codec{new(zstd.Codec), encoder}), parquet.PageBufferSize(pageSize),
+	w.parquet = parquet.NewGenericWriter[columns](&w.data, parquet.Compression(codec{new(zstd.Codec), encoder}), parquet.PageBufferSize(pageSize),
 		parquet.MaxRowsPerRowGroup(groupRows), parquet.DictionaryMaxBytes(1<<20), parquet.KeyValueMetadata("cdc.version", strconv.Itoa(Version)),
 		parquet.BloomFilters(parquet.SplitBlockFilter(bitsPerValue, "event_id"), parquet.SplitBlockFilter(bitsPerValue, "key")),
 		parquet.SkipPageBounds("value"), parquet.SkipPageBounds("headers", "list", "element", "value"), parquet.DataPageStatistics(false))
@@ -166,6 +167,7 @@ func (w *writer) finish(c *change) (*File, []byte, error) {
 	f.Name = fmt.Sprintf("%s/day=%s/%s-%d-%s.parquet", tierFolder(w.tier, c.Source), f.day().Format(time.DateOnly), c.ID, c.Generation, newID())
 	f.Tier, f.Size, f.SHA256 = w.tier, int64(len(data)), checksum(data)
 	f.Footer = int64(binary.LittleEndian.Uint32(data[len(data)-trailer:])) + trailer
+	f.FooterCRC = crc32.ChecksumIEEE(data[f.Size-f.Footer:])
 	w.file, w.grouped = File{}, 0
 	w.data.Reset()
 	w.parquet.Reset(&w.data)

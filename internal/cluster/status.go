@@ -91,16 +91,16 @@ func (m *Member) noteOf(service *relay.Service) []byte {
 	return note
 }
 
-// Describe returns the status of the cluster's sources, and of the expected ones even if no instance lists them.
-func Describe(ctx context.Context, store *kafka.Store, name string, expected []string) (Status, error) {
-	group := store.Group(name, "")
+// Describe implements Cluster.
+func (g Group) Describe(ctx context.Context, expected []string) (Status, error) {
+	group := g.Store.Group(g.Name, "")
 	defer group.Close()
 	roster, err := group.Describe(ctx)
 	for began := time.Now(); err == nil && roster.Rebalancing && time.Since(began) < time.Second; { // most are over by then
 		time.Sleep(100 * time.Millisecond)
 		roster, err = group.Describe(ctx)
 	}
-	return statusOf(name, roster, expected), err
+	return statusOf(g.Name, roster, expected), err
 }
 
 func statusOf(name string, roster kafka.Roster, expected []string) Status {

@@ -15,7 +15,7 @@ type Archive struct {
 	Store *archive.Archive // nil if there is none
 }
 
-func (a *Archive) check(at *place) {
+func (a *Archive) check(at *place, sources []string) {
 	if a.URL == "" {
 		if at.isSet() {
 			at.fail(problem.New("the archive has no url").WithFix("add `url: file:///var/lib/cdc` or `url: s3://BUCKET/PREFIX`"))
@@ -32,5 +32,5 @@ func (a *Archive) check(at *place) {
 		}
 		return b
 	}
-	a.Store = archive.New(a.Options, open("url", a.URL), open("cold_url", a.ColdURL))
+	a.Store = archive.New(a.Options, sources, open("url", a.URL), open("cold_url", a.ColdURL))
 }

@@ -23,9 +23,9 @@ func (c *Config) check(at *place) {
 		}
 	}
 	c.Tracing.check(at.key("tracing").key("endpoint"))
-	checkKafka(at.key("sink").key("kafka"), &c.Sink.Kafka)
+	c.Sink.check(at.key("sink"))
 	c.Schemas.check(at.key("schemas"))
-	c.Archive.check(at.key("archive"))
+	c.Archive.check(at.key("archive"), c.SourceNames())
 
 	sources := at.key("sources")
 	if len(c.Sources) == 0 {
@@ -44,6 +44,7 @@ func (c *Config) check(at *place) {
 		}
 	}
 	c.checkReceivers(at.key("receivers"))
+	c.checkAgainstSink(at)
 }
 
 var memberName = regexp.MustCompile(`^[\w.-]+$`)

@@ -25,6 +25,7 @@ type Config struct {
 	HTTP     console.Options `yaml:"http"`
 	Tracing  Tracing         `yaml:"tracing"`
 	Sink     Sink            `yaml:"sink"`
+	State    Access          `yaml:"state"` // may be empty
 	Schemas  Schemas         `yaml:"schemas"`
 	Archive  Archive         `yaml:"archive"`
 	Sources  []Source        `yaml:"sources"`
@@ -38,18 +39,20 @@ type Tracing struct {
 	Endpoint string `yaml:"endpoint"`
 }
 
-// Sink is where records go.
-type Sink struct {
-	Kafka kafka.Options `yaml:"kafka"`
-}
-
 // Load reads the file at path, and the environment variables and password
 // files that it names. Its error joins one *problem.Problem for each fault.
 func Load(path string) (*Config, error) { return read(path, false) }
 
 // LoadCluster reads only what it takes to ask about a cluster: its name, its sink, and
-// the names of any sources. So it works on a machine that lacks the databases' secrets.
-func LoadCluster(path string) (*Config, error) { return read(path, true) }
+// the names of any sources. So it works on a machine that lacks the databases' secrets,
+// unless those databases are where the answer is.
+func LoadCluster(path string) (*Config, error) {
+	c, err := read(path, true)
+	if err == nil && c.Sink.Broker != nil {
+		return Load(path)
+	}
+	return c, err
+}
 
 func read(path string, onlyCluster bool) (*Config, error) {
 	text, err := textfile.Read(path)
@@ -82,7 +85,7 @@ func parse(path, text string, onlyCluster bool) (*Config, error) {
 	c.Archive.Options = archive.DefaultOptions()
 	if onlyCluster {
 		decode(r.root(), only(root, "cluster", "sink", "sources"), reflect.ValueOf(c).Elem())
-		checkKafka(r.root().key("sink").key("kafka"), &c.Sink.Kafka)
+		c.Sink.check(r.root().key("sink"))
 	} else {
 		decode(r.root(), root, reflect.ValueOf(c).Elem())
 		c.check(r.root())

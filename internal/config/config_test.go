@@ -66,7 +66,7 @@ func wantSame(t *testing.T, got, want any) {
 func TestDefaults(t *testing.T) {
 	wantSame(t, load(t, base), &Config{
 		Cluster: "cdc", HTTP: console.Options{Listen: "127.0.0.1:8420"},
-		Sink: Sink{kafka.Options{
+		Sink: Sink{Name: "kafka", Kafka: kafka.Options{
 			Brokers: []string{"localhost:9092"}, Delivery: kafka.ExactlyOnce, Topics: kafka.TopicOptions{Create: true, Partitions: 6},
 		}},
 		Sources: []Source{{
@@ -131,7 +131,7 @@ sources:
 	merged.Topic, merged.OnInvalid = "y", "stop"
 	wantSame(t, c, &Config{
 		Cluster: "cdc", HTTP: console.Options{Listen: ":9000"},
-		Sink: Sink{kafka.Options{
+		Sink: Sink{Name: "kafka", Kafka: kafka.Options{
 			Brokers: []string{"a:1", "[::1]:2", "c:3"}, Delivery: kafka.AtLeastOnce, Topics: kafka.TopicOptions{Partitions: 12},
 		}},
 		Reconcile: reconcile.Options{Since: 24 * time.Hour}, Archive: Archive{Options: archive.DefaultOptions()},

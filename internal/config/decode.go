@@ -12,7 +12,7 @@ import (
 	"github.com/cdc/cdc/internal/moment"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/secret"
-	"github.com/cdc/cdc/sink/kafka"
+	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/transform"
 )
 
@@ -27,11 +27,16 @@ func decode(at *place, n *yaml.Node, v reflect.Value) {
 	case *URL:
 		target.Text = decodeSecret(at, n, escapeInURL)
 		return
-	case *kafka.TLSOptions:
+	case *sink.TLSOptions:
 		if kindOf(n) == scalar { // as in `tls: true`
 			decodeScalar(at, expand(at, n.Value, verbatim), reflect.ValueOf(&target.Enabled).Elem())
 			return
 		}
+		defer func() {
+			if at.key("enabled").isSet() && !target.Enabled {
+				*target = sink.TLSOptions{}
+			}
+		}()
 	case *transform.Headers:
 		*target = decodeHeaders(at, n)
 		return
@@ -43,6 +48,9 @@ func decode(at *place, n *yaml.Node, v reflect.Value) {
 	}
 	switch {
 	case kindOf(n) == null: // the default stays
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		decode(at, n, v.Elem())
 	case v.Kind() == reflect.Struct:
 		decodeStruct(at, n, v)
 	case v.Kind() == reflect.Map:

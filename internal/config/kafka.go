@@ -29,22 +29,14 @@ func checkKafka(at *place, o *kafka.Options) {
 		brokers.fail(problem.New("there are no brokers").WithFix("write `sink: {kafka: {brokers: [localhost:9092]}}`"))
 	}
 	o.Brokers = all
-	checkTLS(at.key("tls"), &o.TLS)
+	if err := o.TLS.Resolve(at.resolve); err != nil {
+		at.key("tls").fail(problem.List(err)[0])
+	}
 	checkSASL(at.key("sasl"), &o.SASL)
 
 	choose(at.key("delivery"), &o.Delivery, kafka.ExactlyOnce, kafka.AtLeastOnce)
 	if o.Topics.Partitions < 1 {
 		at.key("topics").key("partitions").fail(problem.New("partitions cannot be %d", o.Topics.Partitions).WithFix("write 1 or more"))
-	}
-}
-
-func checkTLS(at *place, o *kafka.TLSOptions) {
-	if at.key("enabled").isSet() && !o.Enabled {
-		*o = kafka.TLSOptions{}
-	}
-	o.CAFile, o.CertFile, o.KeyFile = at.resolve(o.CAFile), at.resolve(o.CertFile), at.resolve(o.KeyFile)
-	if _, err := o.Config(); err != nil {
-		at.fail(problem.List(err)[0])
 	}
 }
 

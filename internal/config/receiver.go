@@ -29,7 +29,7 @@ func (c *Config) checkReceivers(at *place) {
 		} else if slices.ContainsFunc(c.Receivers[:i], func(other Receiver) bool { return other.Name == r.Name }) {
 			entry.key("name").fail(problem.New("another receiver has the name %s", r.Name).WithFix("give each a name of its own"))
 		}
-		r.Access.check(entry)
+		r.check(entry)
 		r.Group, r.Table, r.Retain = cmp.Or(r.Group, r.Name), cmp.Or(r.Table, "processed_event"), cmp.Or(r.Retain, 30*24*time.Hour)
 		if source.IsPattern(r.Table) {
 			entry.key("table").fail(problem.New("a receiver's table cannot be a pattern").WithFix("name one table"))

@@ -11,7 +11,7 @@ import (
 
 // A URL is a database's address, which may hold a password. After Load its
 // scheme is in lower case, and its user and password are percent-encoded.
-type URL struct{ secret.Text }
+type URL = secret.URL
 
 // Access is how to reach a database.
 type Access struct {
@@ -63,7 +63,7 @@ func NewSource(rawURL, password string) (Source, error) {
 	if bad != nil {
 		return Source{}, bad
 	}
-	s := Source{Access: Access{URL: URL{secret.New(normal)}}}
+	s := Source{Access: Access{URL: URL{Text: secret.New(normal)}}}
 	if !hasPassword {
 		s.Password = secret.New(password)
 	}

@@ -12,11 +12,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/relay"
 	"github.com/cdc/cdc/internal/secret"
-	"github.com/cdc/cdc/sink/kafka"
+	"github.com/cdc/cdc/sink"
 )
 
 // Options say where the console is, and who may see it.
@@ -30,12 +31,13 @@ type Options struct {
 
 // A Backend is the instance that serves the console.
 type Backend struct {
-	Cluster, Instance, Version string
+	Instance, Version string
 
 	Service  *relay.Service
 	Schedule *reconcile.Schedule
 	Metrics  []prometheus.Collector // beside theirs
-	Store    *kafka.Store
+	Cluster  cluster.Cluster
+	Store    sink.Follower
 	Sources  map[string]Source
 }
 

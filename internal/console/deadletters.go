@@ -21,13 +21,13 @@ type letter struct {
 	Row       [][2]string     `json:"row"` // names and values
 }
 
-func (b Backend) queue(source Source) deadletter.Queue {
-	return deadletter.Queue{Source: source.Relay.Name, Store: b.Store}
+func (source Source) queue() deadletter.Queue {
+	return deadletter.Queue{Source: source.Relay.Name, Store: source.Letters}
 }
 
 func (b Backend) listLetters(w http.ResponseWriter, r *http.Request, source Source) error {
 	letters, total := []letter{}, 0
-	err := b.queue(source).Each(r.Context(), func(l deadletter.Letter) error {
+	err := source.queue().Each(r.Context(), func(l deadletter.Letter) error {
 		if total++; total <= maxLetters {
 			letters = append(letters, letterOf(l))
 		}
@@ -57,7 +57,7 @@ func (b Backend) retryLetters(w http.ResponseWriter, r *http.Request, source Sou
 	for _, place := range places {
 		chosen[place] = true
 	}
-	err := b.queue(source).Retry(r.Context(), source.Relay, chosen, func(result deadletter.Result) { results = append(results, result) })
+	err := source.queue().Retry(r.Context(), source.Relay, chosen, func(result deadletter.Result) { results = append(results, result) })
 	if err == nil {
 		respond(w, http.StatusOK, results)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink"
-	"github.com/cdc/cdc/sink/kafka"
 )
 
 const (
@@ -47,7 +46,7 @@ func (b Backend) streamEvents(w http.ResponseWriter, r *http.Request, source Sou
 	go func() {
 		defer close(updates)
 		sample := rate.NewLimiter(eventsPerSecond, eventsPerSecond)
-		tail := kafka.Tail{Wants: source.PublishesTo, Following: func([]string) { offer(update{}) }}
+		tail := sink.Tail{Wants: source.PublishesTo, Following: func([]string) { offer(update{}) }}
 		err := b.Store.Follow(r.Context(), tail, func(record *sink.Record) error {
 			if sample.Allow() {
 				offer(update{Event: eventOf(record)})

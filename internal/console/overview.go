@@ -12,7 +12,7 @@ import (
 	"github.com/cdc/cdc/internal/problem"
 )
 
-// An overview asks Kafka about the cluster at most once a second, however many are watching.
+// An overview asks about the cluster at most once a second, however many are watching.
 type overview struct {
 	Backend
 	mu    sync.Mutex
@@ -40,10 +40,10 @@ func (o *overview) report(ctx context.Context) report {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	status, err := cluster.Describe(ctx, o.Store, o.Cluster, slices.Collect(maps.Keys(o.Sources)))
+	status, err := o.Cluster.Describe(ctx, slices.Collect(maps.Keys(o.Sources)))
 	o.last, o.asked = report{Status: status, Instance: o.Instance, Version: o.Version}, time.Now()
 	if err != nil {
-		o.last.Problem = problem.Passing("Kafka does not tell about the other instances").WithFix("run `cdc status`, which says why")
+		o.last.Problem = problem.Passing("nothing is known of the other instances").WithFix("run `cdc status`, which says why")
 	}
 	for _, own := range o.Service.Statuses() {
 		// What it knows itself is fresher.

@@ -77,7 +77,7 @@ func TestEventsFoldIntoStates(t *testing.T) {
 			equal(s.T, "the state with a repeat", s.loader(table, "2")(time.Time{}), "1-361 in 121")
 		})
 		s.take(s.topic(), 364)
-		equal(s.T, "the state with a late commit", s.loader(table, "2")(time.Time{}), "1-360 400 361 in 2")
+		equal(s.T, "the state with a late commit", s.loader(table, "2")(time.Time{}), "1-250 400 251-361 in 362")
 		s.eventually("the archive", func() bool { _, tiers := s.find(); return !strings.Contains(tiers, "hot") })
 		equal(s.T, "the history's state", s.loader(sources[1], "2")(time.Time{}), "1-361 400 in 122")
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -39,6 +40,7 @@ type scenario struct {
 	query    string   // of its URL, from the ? on
 	brokers  []string // kafka's by default
 	sink     string   // more members of sink.kafka, each after a comma
+	block    string   // if set, what stands in place of sink.kafka
 	source   string   // more members of the source, each after a comma
 	tables   string
 	top      string      // more keys of the file
@@ -196,7 +198,7 @@ func (s *scenario) config() string {
 	if brokers == nil {
 		brokers = s.kafka.Brokers()
 	}
-	config := fmt.Appendf(nil, "sink:\n  kafka: {brokers: %q%s}\nsources:\n", strings.Join(brokers, ","), s.sink)
+	config := fmt.Appendf(nil, "sink:\n  %s\nsources:\n", cmp.Or(s.block, fmt.Sprintf("kafka: {brokers: %q%s}", strings.Join(brokers, ","), s.sink)))
 	for _, src := range append([]*scenario{s}, s.others...) {
 		config = fmt.Appendf(config, "  - {name: %s, url: %q, tables: [%s]%s}\n", src.name, src.url(), src.tables, src.source)
 	}

@@ -105,8 +105,8 @@ func (s *scenario) bus(consumers ...consumer.Service) *consumer.Bus {
 	return bus
 }
 
-func numberedEvent(key string, n int) event.Event {
-	return event.Event{ID: fmt.Sprint("e", n), Type: "order.created", Key: key, Timestamp: time.Now(), Payload: fmt.Appendf(nil, `{"n":%d}`, n)}
+func numberedEvent(n int) event.Event {
+	return event.Event{ID: fmt.Sprint("e", n), Type: "order.created", Key: "k", Timestamp: time.Now(), Payload: fmt.Appendf(nil, `{"n":%d}`, n)}
 }
 
 func (s *scenario) produce(records ...*kgo.Record) {
@@ -175,7 +175,7 @@ func TestLibrariesOnPGX(t *testing.T) {
 		return errors.New("roll back")
 	})
 	bus := s.bus(c)
-	check(t, bus.Publish(t.Context(), numberedEvent("k", 1), numberedEvent("k", 2), numberedEvent("k", 1), numberedEvent("k", 3)))
+	check(t, bus.Publish(t.Context(), numberedEvent(1), numberedEvent(2), numberedEvent(1), numberedEvent(3)))
 	check(t, bus.Wait(s.patient()))
 	equal(t, "the appended events", s.value("SELECT string_agg(payload->>'n', ' ' ORDER BY id) FROM domain_event"), "1 3")
 }
@@ -199,9 +199,9 @@ func TestConsumerHandlesEachEventOnce(t *testing.T) {
 		})
 		bus := s.bus(c)
 		for _, n := range append(span(1, 100), append(span(90, 120), 1, 60)...) {
-			check(s.T, bus.Publish(s.Context(), numberedEvent("k", n)))
+			check(s.T, bus.Publish(s.Context(), numberedEvent(n)))
 		}
-		wrong, other, upper := numberedEvent("k", 200), numberedEvent("k", 201), numberedEvent("k", 121)
+		wrong, other, upper := numberedEvent(200), numberedEvent(201), numberedEvent(121)
 		wrong.Payload, other.Type, upper.ID = []byte(`{"n": "text"}`), "other", "E1"
 		check(s.T, bus.Publish(s.Context(), wrong, other, upper))
 		check(s.T, bus.Wait(s.patient()))
@@ -286,7 +286,7 @@ func TestConsumerWaitsOutItsDatabase(t *testing.T) {
 			return note(ctx, tx, e, p)
 		})
 		bus := s.bus(c)
-		check(s.T, bus.Publish(s.Context(), numberedEvent("k", 1), numberedEvent("k", 2)))
+		check(s.T, bus.Publish(s.Context(), numberedEvent(1), numberedEvent(2)))
 		check(s.T, bus.Wait(s.patient()))
 		equal(s.T, "the effects", s.effects(), "1-2")
 	})

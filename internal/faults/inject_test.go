@@ -137,7 +137,13 @@ func (r *rig) lostAnswer(s *source) fault {
 	}}
 }
 
-func databaseFaults(e engine, server database) []fault {
+type restartable interface {
+	Start(context.Context) error
+	Stop(context.Context) error
+	Kill()
+}
+
+func serverFaults(name string, server restartable) []fault {
 	crash := func(ctx context.Context, _ *rand.Rand) error {
 		server.Kill()
 		return server.Start(ctx)
@@ -151,8 +157,8 @@ func databaseFaults(e engine, server database) []fault {
 		return server.Start(ctx)
 	}
 	return []fault{
-		{kind: string(e) + ": crash", weight: 2, inject: crash},
-		{kind: string(e) + ": restart", weight: 1, inject: restart},
+		{kind: name + ": crash", weight: 2, inject: crash},
+		{kind: name + ": restart", weight: 1, inject: restart},
 	}
 }
 

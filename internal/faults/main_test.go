@@ -26,9 +26,11 @@ const stall = 2 * time.Minute
 // cluster is the three-broker Kafka that the tests use one after the other.
 var cluster *testenv.Kafka
 
+// Brokers that are killed every minute would spend more time optimising their code than running it.
+const quickJVM = "-XX:TieredStopAtLevel=1"
+
 var startCluster = sync.OnceValue(func() (err error) {
-	// Brokers that are killed every minute would spend more time optimising their code than running it.
-	if err := os.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1"); err != nil {
+	if err := os.Setenv("JAVA_TOOL_OPTIONS", quickJVM); err != nil {
 		return err
 	}
 	cluster, err = testenv.StartKafka(context.Background(), testenv.KafkaOptions{Brokers: 3, Proxied: true})

@@ -73,11 +73,11 @@ type group struct {
 
 func (r *rig) addGroup(t *testing.T, s *source, instances int) {
 	g := &group{source: s}
-	setUp := "CREATE TABLE effect (id INT PRIMARY KEY, handled BIGINT, wrong BIGINT);"
+	setUp := []byte("CREATE TABLE effect (id INT PRIMARY KEY, handled BIGINT, wrong BIGINT);")
 	for key := range keysPerSource {
-		setUp += fmt.Sprintf("INSERT INTO effect VALUES (%d, 0, 0);", key)
+		setUp = fmt.Appendf(setUp, "INSERT INTO effect VALUES (%d, 0, 0);", key)
 	}
-	_, err := s.db.ExecContext(t.Context(), setUp)
+	_, err := s.db.ExecContext(t.Context(), string(setUp))
 	check(t, err)
 	g.proxy, err = testenv.StartProxy(r.databases[s.engine].Addr())
 	check(t, err)

@@ -40,6 +40,8 @@ type layout struct {
 	// receivers is how many instances of a consumer handle each source's events.
 	receivers int
 	archived  bool
+	// sink is one of testenv.BrokerKinds, or empty for Kafka. The layouts of a run are all for Kafka, or none is.
+	sink string
 }
 
 // A database is a testenv.Postgres or a testenv.MySQL.
@@ -47,9 +49,7 @@ type database interface {
 	Addr() string
 	URL(database string) string
 	Open(database string) (*sql.DB, error)
-	Start(context.Context) error
-	Stop(context.Context) error
-	Kill()
+	restartable
 }
 
 // A rig is everything that a run can break.
@@ -87,6 +87,7 @@ type process struct {
 	active, spare *testenv.CDC
 	peers         []*testenv.CDC
 	archived      bool
+	broker        *testenv.Broker // nil for Kafka
 }
 
 func (p *process) running() []*testenv.CDC { return append(slices.Clone(p.peers), p.active) }
@@ -94,8 +95,9 @@ func (p *process) running() []*testenv.CDC { return append(slices.Clone(p.peers)
 // newRig returns once every source is ready.
 func newRig(t *testing.T, layouts []layout) *rig {
 	r := &rig{}
-	r.startServers(t)
-	for i := range cluster.Brokers() {
+	onKafka := layouts[0].sink == ""
+	r.startServers(t, onKafka)
+	for i := 0; onKafka && i < len(cluster.Brokers()); i++ {
 		r.taps = append(r.taps, startTap(t, cluster.Node(i), &r.traps))
 	}
 	var starting errgroup.Group
@@ -104,7 +106,9 @@ func newRig(t *testing.T, layouts []layout) *rig {
 			starting.Go(func() error { return instance.Start(t.Context()) })
 		}
 	}
-	check(t, starting.Wait())
+	if check(t, starting.Wait()); !onKafka {
+		return r
+	}
 
 	var committed, uncommitted []*audit
 	for _, s := range r.sources {
@@ -117,10 +121,12 @@ func newRig(t *testing.T, layouts []layout) *rig {
 	return r
 }
 
-func (r *rig) startServers(t *testing.T) {
-	kafka := make(chan error, 1)
-	go func() { kafka <- startCluster() }()
-	defer func() { check(t, <-kafka) }()
+func (r *rig) startServers(t *testing.T, withKafka bool) {
+	if withKafka {
+		kafka := make(chan error, 1)
+		go func() { kafka <- startCluster() }()
+		defer func() { check(t, <-kafka) }()
+	}
 
 	var err error
 	r.binary, err = testenv.BuildCDC(t.Context())
@@ -141,13 +147,14 @@ func (r *rig) startServers(t *testing.T) {
 
 func (r *rig) addProcess(t *testing.T, l layout) *process {
 	p := &process{name: fmt.Sprint("cdc ", len(r.processes))}
-	config := fmt.Appendf(nil, "sink:\n  kafka: {brokers: %q, delivery: %s, topics: {partitions: 3}}\nsources:\n",
-		strings.Join(cluster.Brokers(), ","), l.delivery)
+	config := fmt.Appendf(nil, "sink:\n  %s\nsources:\n", p.startSink(t, l))
 	for _, e := range l.engines {
 		s := r.addSource(t, e, l.delivery)
 		config = fmt.Appendf(config, "  - {name: %s, url: %q, tables: [{name: outbox}]}\n", s.name, s.url)
 		if p.sources = append(p.sources, s); l.receivers > 0 {
 			r.addGroup(t, s, l.receivers)
+		} else if p.broker != nil {
+			p.subscribe(t, s)
 		}
 	}
 	if p.archived = l.archived; l.archived {

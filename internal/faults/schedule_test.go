@@ -23,15 +23,16 @@ type lane struct {
 func (r *rig) lanes(calm float64) (lanes []lane) {
 	for _, p := range r.processes {
 		l := lane{name: p.name, faults: append(p.faults(), p.clusterFaults()...), sources: p.sources, process: p, rest: 0.25}
-		for _, s := range p.sources {
-			l.faults = append(l.faults, r.lostAnswer(s))
+		for i := 0; i < len(p.sources) && p.broker == nil; i++ {
+			l.faults = append(l.faults, r.lostAnswer(p.sources[i]))
 		}
+		l.faults = append(l.faults, p.brokerFaults()...)
 		lanes = append(lanes, l)
 	}
 	for _, e := range engines {
 		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool { return s.engine != e })
 		if len(sources) > 0 {
-			lanes = append(lanes, lane{name: string(e), faults: databaseFaults(e, r.databases[e]), sources: sources, rest: 6 * calm})
+			lanes = append(lanes, lane{name: string(e), faults: serverFaults(string(e), r.databases[e]), sources: sources, rest: 6 * calm})
 		}
 	}
 	if r.store != nil {
@@ -39,6 +40,9 @@ func (r *rig) lanes(calm float64) (lanes []lane) {
 	}
 	for _, g := range r.groups {
 		lanes = append(lanes, lane{name: "the receivers of " + g.source.name, faults: g.faults(), sources: []*source{g.source}, rest: 0.5})
+	}
+	if len(r.taps) == 0 {
+		return lanes
 	}
 	return append(lanes,
 		lane{name: "brokers", faults: []fault{r.killBroker()}, sources: r.sources, rest: 6 * calm},

@@ -9,8 +9,11 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/cdc/cdc/internal/testenv"
 )
 
 func TestSoak(t *testing.T) {
@@ -49,6 +52,37 @@ func TestSoakDownstream(t *testing.T) {
 		calm:      10,
 		schedule:  byWeight,
 		enough:    func(_ int, written int64) bool { return float64(written) >= events*scale },
+	}.carryOut(t)
+}
+
+// TestSoakSinks gives each of the other brokers 100 faults, beside those of the databases.
+func TestSoakSinks(t *testing.T) {
+	faults, layouts := int(100*soakScale(t)), []layout{}
+	for i, kind := range testenv.BrokerKinds {
+		layouts = append(layouts, layout{instances: 1, delivery: atLeastOnce, engines: []engine{engines[i%len(engines)]}, sink: kind})
+	}
+	injected := make([]atomic.Int32, len(layouts))
+	plan{
+		layouts:   layouts,
+		perSecond: 1600,
+		calm:      15,
+		schedule: func(i int, l lane, random *rand.Rand) iter.Seq[fault] {
+			return func(yield func(fault) bool) {
+				for f := range byWeight(i, l, random) {
+					if !yield(f) || l.process != nil && int(injected[i].Add(1)) == faults {
+						return
+					}
+				}
+			}
+		},
+		enough: func(int, int64) bool {
+			for i := range injected {
+				if int(injected[i].Load()) < faults {
+					return false
+				}
+			}
+			return true
+		},
 	}.carryOut(t)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/transform"
 )
@@ -61,6 +62,8 @@ type Query struct {
 	// After leaves out what has been seen. Before, unless it is nil, leaves out the records from its offsets on.
 	After  Position `json:"after,omitzero"`
 	Before Marks    `json:"before"`
+	// Gap, if set, is told of events that were never archived, and that may have matched.
+	Gap func(*problem.Problem) `json:"-"`
 	// Repeats keeps the records whose event has just been found.
 	Repeats bool `json:"-"`
 	// Brief allows events to come without their values and headers.

@@ -3,8 +3,11 @@ package history
 import (
 	"context"
 	"hash/maphash"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink/kafka"
 )
 
@@ -25,6 +28,9 @@ const Skew = time.Hour
 
 // Find passes each the events that match, in the order of publishing for each key of a topic, and otherwise about oldest first.
 func (h History) Find(ctx context.Context, q Query, each func(*Event) error) (err error) {
+	if h.Kafka == nil {
+		return problem.New("searching needs Kafka, and the sink is another").WithFix("trace an event by its id, which needs only the databases")
+	}
 	if !q.Repeats {
 		each = withoutRepeats(each)
 	}
@@ -40,6 +46,15 @@ func (h History) Find(ctx context.Context, q Query, each func(*Event) error) (er
 	}
 	defer reader.Close()
 	spans, err := reader.Spans(ctx, func(topic string) bool { return q.Topics("", topic) })
+	if err == nil && slices.ContainsFunc(spans, func(s kafka.Span) bool { return 0 < archived[s.Stream] && archived[s.Stream] < s.From }) {
+		// Kafka has forgotten what came next, as it may during a slow replay. By now the archive has it.
+		rest := q
+		rest.After, rest.Gap = Position{Offsets: maps.Clone(archived)}, nil
+		for stream, offset := range q.After.Offsets {
+			rest.After.Offsets[stream] = max(offset, archived[stream])
+		}
+		archived, err = h.Archive.Find(ctx, &rest, each)
+	}
 	for i := 0; i < len(spans) && err == nil; i++ {
 		span := &spans[i]
 		if span.From = max(span.From, archived[span.Stream], q.After.Offsets[span.Stream]); q.Before != nil {
@@ -73,7 +88,8 @@ func withoutRepeats(each func(*Event) error) func(*Event) error {
 			clear(older)
 			recent, older = older, recent
 		}
-		id, known := maphash.Bytes(seed, e.ID), len(recent)
+		// An id may be unique only within its table.
+		id, known := maphash.Comparable(seed, [...]uint64{maphash.String(seed, e.Topic), maphash.Bytes(seed, e.Key), maphash.Bytes(seed, e.Type), maphash.Bytes(seed, e.ID)}), len(recent)
 		recent[id] = struct{}{}
 		if _, seen := older[id]; seen || len(recent) == known {
 			return nil

@@ -95,11 +95,11 @@ func (l *ledger) add(e entry, topic string) error {
 		}
 		e.place = l.numbers[topic]
 	}
-	b := append(l.scratch[:0], byte(e.where), e.flags)
+	l.scratch = append(l.scratch[:0], byte(e.where), e.flags)
 	for _, n := range [...]uint64{uint64(e.place - bySource), e.digest, e.wanted, e.ahead, uint64(len(e.id))} {
-		b = binary.AppendUvarint(b, n)
+		l.scratch = binary.AppendUvarint(l.scratch, n)
 	}
-	l.scratch = append(b, e.id...)
+	l.scratch = append(l.scratch, e.id...)
 	return l.buckets.Add(int64(hash%buckets), l.scratch)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cdc/cdc/internal/history"
@@ -66,12 +67,7 @@ func (t *topics) horizon(ctx context.Context, span kafka.Span, retention kafka.R
 // mayHaveForgotten reports whether a record may have been deleted, given its row's time if that has one.
 func (t *topics) mayHaveForgotten(r *sink.Record, at time.Time) bool {
 	horizons := t.horizons[r.Topic]
-	for _, horizon := range horizons {
-		if at.Before(horizon) {
-			return at.Before(horizons[kafka.PartitionOf(r.Key, len(horizons))])
-		}
-	}
-	return false
+	return slices.ContainsFunc(horizons, at.Before) && at.Before(horizons[kafka.PartitionOf(r.Key, len(horizons))])
 }
 
 // add enters a record in the ledger; with a list, only one that is on it.

@@ -57,7 +57,9 @@ const (
 	due                      // the newest rows there are, or as many as fit
 )
 
-var patience = [...]time.Duration{
+type patience [due + 1]time.Duration
+
+var usualPatience = patience{
 	quiet:     sink.Heartbeat, // storing the same checkpoint again shows that the source is still ours
 	moved:     3 * time.Second,
 	gathering: 50 * time.Millisecond,
@@ -156,7 +158,7 @@ func (b *buffer) raise(level urgency) {
 }
 
 // await returns when the load is to be sent.
-func (b *buffer) await() {
+func (b *buffer) await(patience patience) {
 	deadline := time.Now().Add(patience[quiet])
 	for {
 		b.mu.Lock()

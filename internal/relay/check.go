@@ -53,7 +53,7 @@ func (r *Relay) Check(ctx context.Context) Report {
 	}
 
 	report.Server = p.catalog.Server
-	report.Warnings = append(report.Warnings, p.catalog.Warnings...)
+	report.Warnings = append(report.Warnings, r.warnings(ctx, p)...)
 	report.Warnings = append(report.Warnings, p.checkIndexes(ctx)...)
 	for i, t := range p.tables {
 		if i > 0 && t.options.Name == p.tables[i-1].options.Name {

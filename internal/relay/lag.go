@@ -10,7 +10,6 @@ import (
 	"github.com/cdc/cdc/source"
 )
 
-// gaugeInterval is longer than an idle source takes to store its progress.
 const gaugeInterval = 5 * time.Second
 
 // A lag is the evidence that events may be waiting. The time since the last event
@@ -20,6 +19,8 @@ type lag struct {
 	waiting time.Time
 	// ends are the ends that the log has had, oldest first, as long as the checkpoint has not passed them.
 	ends []logEnd
+	// grace is how many intervals an idle source may take to store its progress.
+	grace int
 	// blind is since when nothing has been known of the log, as the source is not flowing and cannot look.
 	blind time.Time
 }
@@ -31,7 +32,7 @@ type logEnd struct {
 
 func (l *lag) now() (longest time.Duration) {
 	times := []time.Time{l.waiting, l.blind}
-	if len(l.ends) > 1 { // the checkpoint has had a whole interval to pass it
+	if len(l.ends) > l.grace {
 		times = append(times, l.ends[0].seen)
 	}
 	for _, t := range times {

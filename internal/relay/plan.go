@@ -71,6 +71,9 @@ func (p *plan) add(found *source.Table, options TableOptions, env transform.Env)
 // env returns what a mapping needs, apart from its topics. Schemas are looked up for as long as ctx lasts.
 func (r *Relay) env(ctx context.Context, p *plan) transform.Env {
 	env := transform.Env{Source: r.Name, ServerZone: p.catalog.Zone}
+	if r.Broker != nil {
+		env.Refuse = r.Broker.Rules().Refuse
+	}
 	if r.Schemas != nil {
 		env.Schemas = schema.NewValidator(ctx, r.Schemas, r.RequireSchema)
 	}

@@ -46,7 +46,9 @@ type Options struct {
 	// Place spells a position for people.
 	Place func(source.Position) string
 	Store sink.Store
-	Log   *zap.Logger
+	// Broker is the one behind a Store that keeps its checkpoints in SQL, and otherwise nil.
+	Broker sink.Broker
+	Log    *zap.Logger
 	// Companions run beside the source for as long as this instance holds it.
 	Companions []Companion
 	// Published, if set, is told of records that have become durable, and when their sending began.
@@ -64,6 +66,7 @@ const recheckAfter = 30 * time.Second
 type Relay struct {
 	Options
 	monitor
+	patience patience
 	service  *Service
 	latency  prometheus.Observer
 	flowed   atomic.Bool // whether the last attempt got anywhere
@@ -72,7 +75,20 @@ type Relay struct {
 
 // New returns the relay of a source. A Service runs it.
 func New(opts Options) *Relay {
-	return &Relay{Options: opts, monitor: monitor{status: Status{Source: opts.Name, State: Starting}}}
+	r := &Relay{Options: opts, monitor: monitor{status: Status{Source: opts.Name, State: Starting}}, patience: usualPatience}
+	if opts.Broker != nil { // each checkpoint is then a write to somebody's database
+		r.patience[quiet], r.patience[moved] = sink.SparseHeartbeat, sink.SparseHeartbeat
+	}
+	r.lag.grace = 1 + int(r.patience[moved]/gaugeInterval)
+	return r
+}
+
+// warnings returns what is at risk, in the database and in the broker.
+func (r *Relay) warnings(ctx context.Context, p *plan) []*problem.Problem {
+	if r.Broker == nil {
+		return p.catalog.Warnings
+	}
+	return slices.Concat(p.catalog.Warnings, r.Broker.Risks(ctx))
 }
 
 func (r *Relay) setState(state State) {
@@ -114,7 +130,7 @@ func (r *Relay) inspect(ctx context.Context) (*plan, error) {
 	if p == nil {
 		return nil, err
 	}
-	r.warn(p.catalog.Warnings)
+	r.warn(r.warnings(ctx, p))
 	if status := r.Status(); status.State == Stopped || err != nil {
 		if c, err := r.Checkpoint(ctx); err == nil {
 			r.update(func() { r.durable = c.Position })

@@ -231,10 +231,10 @@ func TestSendsAtOnceUnlessBehind(t *testing.T) {
 		want(t, "the position when caught up", w.position(), 1)
 
 		w.write(5, event(1, true))
-		after(patience[gathering] / 2)
+		after(usualPatience[gathering] / 2)
 		w.write(5, event(1, true))
 		want(t, "the position while gathering", w.position(), 1)
-		after(patience[gathering] / 2)
+		after(usualPatience[gathering] / 2)
 		want(t, "the size of the gathered batch", w.now().batches[1], 10)
 
 		w.write(5, event(1, true))
@@ -248,7 +248,7 @@ func TestIdleProgressIsStoredBeforeItIsReleased(t *testing.T) {
 		w := start(t, func(*world) {})
 		w.write(1000, nil)
 		want(t, "released", w.now().released, 0)
-		after(patience[moved])
+		after(usualPatience[moved])
 		want(t, "stored", w.position(), 1000)
 		want(t, "released", w.now().released, 1000)
 	})

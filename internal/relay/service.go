@@ -96,6 +96,11 @@ func (s *Service) Statuses() (all []Status) {
 	return all
 }
 
+// Status returns what one of its sources is doing.
+func (s *Service) Status(source string) Status {
+	return s.relays[slices.IndexFunc(s.relays, func(r *Relay) bool { return r.Name == source })].Status()
+}
+
 func (s *Service) stopIfAllHave() {
 	if !slices.ContainsFunc(s.Statuses(), func(status Status) bool { return status.State != Stopped }) {
 		s.stop(ErrAllStopped)

@@ -98,7 +98,7 @@ func (m *monitor) Status() Status {
 
 // own starts afresh what only an owner can know.
 func (m *monitor) own(owned bool) {
-	m.update(func() { m.status.Owned, m.lag, m.durable, m.gauged = owned, lag{}, nil, time.Time{} })
+	m.update(func() { m.status.Owned, m.lag, m.durable, m.gauged = owned, lag{grace: m.lag.grace}, nil, time.Time{} })
 }
 
 // count takes a load that has become durable.

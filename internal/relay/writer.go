@@ -16,7 +16,7 @@ import (
 func (a *attempt) write(ctx context.Context) error {
 	deadLetterLog := rate.Sometimes{Interval: 10 * time.Second}
 	for l, last := new(load), false; !last; {
-		a.buffer.await()
+		a.buffer.await(a.patience)
 		// After a freeze the source may be another's. A transaction would then be refused, but nothing else would.
 		if err := a.service.cluster.Confirm(ctx); err != nil {
 			return err

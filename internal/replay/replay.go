@@ -74,7 +74,7 @@ func (r Replay) Count(ctx context.Context, selection string, q history.Query) (*
 	p := &Plan{Version: version, Selection: selection, Query: q}
 	p.Query.Before, q.Topics, q.Brief = history.Marks{}, r.Topics, true
 	return p, r.History.Find(ctx, q, func(e *history.Event) error {
-		p.Total, p.Query.Before[e.Stream()] = p.Total+1, e.Offset+1
+		p.Total, p.Query.Before[e.Stream()] = p.Total+1, max(p.Query.Before[e.Stream()], e.Offset+1)
 		return nil
 	})
 }
@@ -122,7 +122,10 @@ func (r Replay) Send(ctx context.Context, p *Plan, progress func(sent int64)) er
 		}
 		return nil
 	})
-	return group.Wait()
+	if err = group.Wait(); err == nil && p.Sent < p.Total {
+		return problem.New("%d of the %d events were deleted before they could be sent", p.Total-p.Sent, p.Total).WithFix("set archive.url, or replay at a higher rate")
+	}
+	return err
 }
 
 // A filler makes the next batch while the last is being committed.
@@ -142,9 +145,13 @@ func (f *filler) run(ctx context.Context) error {
 		most = max(1, int(f.PerSecond*slice.Seconds()))
 		pace = rate.NewLimiter(rate.Limit(f.PerSecond), most)
 	}
-	q := f.plan.Query
-	q.Topics, q.After = f.Topics, q.After.Clone()
+	// What was sent is read again, or a later repeat of it would be taken for a new event.
+	q, sent := f.plan.Query, f.plan.Query.After.Clone().Offsets
+	q.Topics, q.After, q.Gap = f.Topics, history.Position{}, nil
 	err := f.History.Find(ctx, q, func(e *history.Event) error {
+		if e.Offset < sent[e.Stream()] {
+			return nil
+		}
 		if err := f.add(e); err != nil || f.load.Size() < maxBytes && len(f.load.Records) < most {
 			return err
 		}

@@ -45,3 +45,6 @@ func (s Text) Or(path string) (string, error) {
 	}
 	return text, nil
 }
+
+// A URL may hold a password.
+type URL struct{ Text }

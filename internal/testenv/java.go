@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,7 +44,7 @@ func recentJava(ctx context.Context, java string) bool {
 
 // ClassPath installs Maven artifacts, each given as group:artifact:version,
 // with all that they need to run, and returns the value for java's -cp. The
-// name labels their folder in the cache.
+// name labels their folder in the cache. One that ends in :import only fixes the others' versions.
 func ClassPath(ctx context.Context, name string, artifacts ...string) (string, error) {
 	pom, err := pomFor(artifacts)
 	if err != nil {
@@ -82,13 +83,36 @@ func maven(ctx context.Context) (command, error) {
 func pomFor(artifacts []string) ([]byte, error) {
 	pom := []byte("<project><modelVersion>4.0.0</modelVersion>\n" +
 		"<groupId>cdc</groupId><artifactId>testenv</artifactId><version>1</version>\n<dependencies>\n")
+	var management string
 	for _, artifact := range artifacts {
-		parts := strings.Split(artifact, ":")
+		coordinates, imported := strings.CutSuffix(artifact, ":import")
+		parts := strings.Split(coordinates, ":")
 		if len(parts) != 3 {
 			return nil, fmt.Errorf("artifact %q is not of the form group:artifact:version", artifact)
 		}
-		pom = fmt.Appendf(pom, "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n",
-			parts[0], parts[1], parts[2])
+		dependency := fmt.Sprintf("<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version>", parts[0], parts[1], parts[2])
+		if imported {
+			management = "<dependencyManagement><dependencies>" + dependency + "<type>pom</type><scope>import</scope></dependency></dependencies></dependencyManagement>"
+		} else {
+			pom = append(pom, dependency+"</dependency>\n"...)
+		}
 	}
-	return append(pom, "</dependencies></project>\n"...), nil
+	return append(pom, "</dependencies>"+management+"</project>\n"...), nil
+}
+
+// brokerJVM returns what runs the main class of RocketMQ or Pulsar, which reach into the JDK.
+func brokerJVM(ctx context.Context, s *Server, artifacts ...string) (func(args ...string) command, error) {
+	java, err := Java(ctx)
+	if err != nil {
+		return nil, err
+	}
+	classPath, err := ClassPath(ctx, s.name, artifacts...)
+	options := []string{"-Xmx1g", "-XX:MaxDirectMemorySize=1g", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Duser.home=" + s.scratch.dir, "-cp", classPath,
+		"--add-opens=java.management/sun.management=ALL-UNNAMED"}
+	for name := range strings.FieldsSeq("java.nio java.lang java.io java.util.zip sun.nio.ch sun.net jdk.internal.ref jdk.internal.platform") {
+		options = append(options, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	return func(args ...string) command {
+		return command{path: java, args: slices.Concat(options, args), dir: s.scratch.dir, env: []string{"ROCKETMQ_HOME=" + s.scratch.dir}}
+	}, err
 }

@@ -23,7 +23,7 @@ func fingerprintOf[S any](source Source, fold Fold[S], opts Options) (string, er
 		if err != nil {
 			return "", fmt.Errorf("eventsource: the program cannot read itself (%w): set Options.Version", err)
 		}
-		fmt.Fprintln(hash, program, runtime.FuncForPC(reflect.ValueOf(fold).Pointer()).Name())
+		fmt.Fprintln(hash, string(program), runtime.FuncForPC(reflect.ValueOf(fold).Pointer()).Name())
 	}
 	if err := describe(hash, reflect.TypeFor[S](), map[reflect.Type]bool{}); err != nil {
 		return "", fmt.Errorf("eventsource: a snapshot of %v would lose %w: export it with a concrete type, or give the state MarshalJSON and UnmarshalJSON", reflect.TypeFor[S](), err)

@@ -14,6 +14,9 @@ import (
 // errStale means that the snapshots of an aggregate do not fit together, as when two loads saw its events in different orders.
 var errStale = errors.New("the snapshots are stale")
 
+// maxUnsaved is how many bytes of snapshots one load makes before it doubles the distance between them.
+const maxUnsaved = 8 << 20
+
 // A folding is one load.
 type folding[S any] struct {
 	*Loader[S]
@@ -38,6 +41,7 @@ func (f *folding[S]) run(ctx context.Context) error {
 		return err
 	}
 	var unsaved []snapshot // written after the reading, which may hold the pool's only connection
+	every, held := f.opts.Every, 0
 	for entry, err := range f.source.Events(ctx, Request{Key: f.key, After: f.base.position, Until: f.at}) {
 		if err != nil {
 			return err
@@ -51,10 +55,13 @@ func (f *folding[S]) run(ctx context.Context) error {
 		if f.Events++; entry.Timestamp.After(f.Time) {
 			f.Time = entry.Timestamp
 		}
-		if f.Events%f.opts.Every == 0 && f.at.IsZero() && f.usesSnapshots() {
+		if f.Events%every == 0 && f.at.IsZero() && f.usesSnapshots() {
 			s, err := f.capture(entry.Position)
 			if unsaved = append(unsaved, s); err != nil {
 				return err
+			}
+			if held += len(s.state); held > maxUnsaved { // or a state that keeps growing would take quadratic time and memory
+				every, held = 2*every, 0
 			}
 		}
 	}

@@ -53,13 +53,15 @@ func newTable(db *sql.DB, d dialect.Dialect, opts TableOptions) table {
 }
 
 // resume reads a position, which is a row's order and how many there were up to it. If
-// that has changed, a row has committed after later ones, and all are read again.
+// there are more now, one has committed after later ones. If there are fewer, all are read again.
 func (t table) resume(ctx context.Context, r Request) (after, count int64, err error) {
 	var now int64
 	if _, none := fmt.Sscan(r.After, &after, &count); none == nil {
 		err = t.db.QueryRowContext(ctx, t.count, r.Key, after).Scan(&now)
 	}
-	if count == 0 || now != count {
+	if count > 0 && now > count {
+		return 0, 0, errStale
+	} else if count == 0 || now != count {
 		return math.MinInt64, 0, err
 	}
 	return after, count, err

@@ -23,7 +23,7 @@ func (s *Store) ReadDead(ctx context.Context, source string, each func(place int
 		return err
 	}
 	defer r.Close()
-	span := Span{Stream: Stream{Topic: DeadLetterTopic(source)}}
+	span := Span{Stream: Stream{Topic: sink.DeadLetterTopic(source)}}
 	err = r.ask(ctx, patience, "the topic "+span.Topic, func(ctx context.Context) error {
 		info, err := r.conn.describe(ctx, span.Topic)
 		if info == nil {
@@ -48,7 +48,7 @@ func (s *Store) TrimDead(ctx context.Context, source string, before int64) error
 	}
 	defer c.close()
 	err = c.within(ctx, patience, func(context.Context) error {
-		return c.admin.DeleteRecords(DeadLetterTopic(source), map[int32]int64{0: before})
+		return c.admin.DeleteRecords(sink.DeadLetterTopic(source), map[int32]int64{0: before})
 	})
 	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 		return nil

@@ -79,7 +79,7 @@ func explain(source string, err error) error {
 		return problem.New("Kafka refused access: %v", err).
 			WithFix("ask for these ACLs: Create, DescribeConfigs and Write on the topics %s and %s and on those of the events; "+
 				"Read on %[1]s; Write on the transactional ids that begin with %[3]s",
-				checkpointTopic(source), DeadLetterTopic(source), transactionalID(source))
+				checkpointTopic(source), sink.DeadLetterTopic(source), transactionalID(source))
 	case sarama.ErrInvalidTransactionTimeout:
 		return problem.New("the brokers' transaction.max.timeout.ms is too low: %v", err).
 			WithFix("raise it to %d or more", hugeBatchTimeout.Milliseconds())

@@ -1,6 +1,10 @@
 package kafka
 
-import "time"
+import (
+	"time"
+
+	"github.com/cdc/cdc/sink"
+)
 
 // Delivery is how often a read_committed consumer may see an event.
 type Delivery string
@@ -13,11 +17,11 @@ const (
 
 // Options is the sink.kafka block of the configuration.
 type Options struct {
-	Brokers  []string     `yaml:"brokers"`
-	Delivery Delivery     `yaml:"delivery"`
-	Topics   TopicOptions `yaml:"topics"`
-	TLS      TLSOptions   `yaml:"tls"`
-	SASL     SASLOptions  `yaml:"sasl"`
+	Brokers  []string        `yaml:"brokers"`
+	Delivery Delivery        `yaml:"delivery"`
+	Topics   TopicOptions    `yaml:"topics"`
+	TLS      sink.TLSOptions `yaml:"tls"`
+	SASL     SASLOptions     `yaml:"sasl"`
 }
 
 // TopicOptions says what to do about a topic that does not exist.

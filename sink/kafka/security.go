@@ -3,10 +3,8 @@ package kafka
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 
@@ -18,15 +16,6 @@ import (
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/secret"
 )
-
-// TLSOptions turn TLS on if any of them is set. The brokers are always verified.
-type TLSOptions struct {
-	Enabled    bool   `yaml:"enabled"`
-	CAFile     string `yaml:"ca_file"` // in place of the system's roots
-	CertFile   string `yaml:"cert_file"`
-	KeyFile    string `yaml:"key_file"`
-	ServerName string `yaml:"server_name"`
-}
 
 // A Mechanism is a way to log in.
 type Mechanism string
@@ -51,29 +40,6 @@ type SASLOptions struct {
 	TokenURL   string            `yaml:"token_url"`
 	Scopes     []string          `yaml:"scopes"`
 	Extensions map[string]string `yaml:"extensions"`
-}
-
-// Config reads the files. It returns nil if TLS is off.
-func (o TLSOptions) Config() (*tls.Config, error) {
-	if o == (TLSOptions{}) {
-		return nil, nil
-	}
-	config := &tls.Config{ServerName: o.ServerName}
-	if o.CAFile != "" {
-		pem, err := os.ReadFile(o.CAFile)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, problem.New("ca_file, %s, cannot be read as PEM certificates", o.CAFile).
-				WithFix("give the certificate that signed the brokers'; `keytool -exportcert -rfc` takes it from a Java truststore")
-		}
-	}
-	if o.CertFile != "" || o.KeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
-		if err != nil {
-			return nil, problem.New("cert_file and key_file cannot be used: %v", err).WithFix("give both, as PEM files, and the key without a passphrase")
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 // secure reads the secrets anew for each connection, so that a replaced one needs no restart.

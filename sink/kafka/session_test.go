@@ -43,7 +43,7 @@ func TestRecordsArriveWholeOnJavasPartitions(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			f.Error(diff)
 		}
-		if letters := f.read(DeadLetterTopic(f.source)); len(letters) != 1 || string(letters[0].Value) != "letter" {
+		if letters := f.read(sink.DeadLetterTopic(f.source)); len(letters) != 1 || string(letters[0].Value) != "letter" {
 			f.Errorf("the dead letters are %v", letters)
 		}
 	})
@@ -132,7 +132,7 @@ func TestFollowSeesOnlyCommittedRecords(t *testing.T) {
 	ctx, cancel := context.WithCancel(f.Context())
 	defer cancel()
 	var got []string
-	tail := Tail{Wants: func(topic string) bool { return topic == f.events }, FromBeginning: true, Following: func([]string) {}}
+	tail := sink.Tail{Wants: func(topic string) bool { return topic == f.events }, FromBeginning: true, Following: func([]string) {}}
 	err := f.store.Follow(ctx, tail, func(r *sink.Record) error {
 		if got = append(got, string(r.Value)); len(got) == 2 {
 			cancel()

@@ -11,19 +11,9 @@ import (
 	"github.com/cdc/cdc/sink"
 )
 
-// A Tail says what to follow.
-type Tail struct {
-	// Wants picks the topics. It is asked again as topics appear.
-	Wants func(topic string) bool
-	// FromBeginning starts with the oldest records rather than with the next to arrive.
-	FromBeginning bool
-	// Following is told the topics once they are being followed, at the start and whenever there are more.
-	Following func(topics []string)
-}
-
 // Follow passes each the committed records of some topics, one at a time and
 // in order within a partition, until ctx ends or each fails. It joins no group.
-func (s *Store) Follow(ctx context.Context, tail Tail, each func(*sink.Record) error) error {
+func (s *Store) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Record) error) error {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return err
@@ -54,7 +44,7 @@ func (s *Store) Follow(ctx context.Context, tail Tail, each func(*sink.Record) e
 }
 
 type follower struct {
-	Tail
+	sink.Tail
 	conn     *conn
 	consumer sarama.Consumer
 	group    *errgroup.Group

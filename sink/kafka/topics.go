@@ -17,9 +17,6 @@ import (
 
 func checkpointTopic(source string) string { return source + ".checkpoints" }
 
-// DeadLetterTopic returns the name of the topic for a source's dead letters.
-func DeadLetterTopic(source string) string { return source + ".dead-letters" }
-
 // A topicSpec is a topic as cdc would create it.
 type topicSpec struct {
 	name       string
@@ -66,7 +63,7 @@ func checkpointSpec(source string) topicSpec {
 
 func deadLetterSpec(source string) topicSpec {
 	return topicSpec{
-		name: DeadLetterTopic(source), partitions: 1,
+		name: sink.DeadLetterTopic(source), partitions: 1,
 		settings: map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
 		accept: func(t *topicInfo) error {
 			if policy := t.settings["cleanup.policy"]; strings.Contains(policy, "compact") {

@@ -5,6 +5,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"errors"
 	"maps"
 	"net/url"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
@@ -200,3 +202,19 @@ func hangUp(conn *pgconn.PgConn) {
 func quote(name ...string) string { return pgx.Identifier(name).Sanitize() }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// Connect opens a connection for database/sql, on which a commit is durable.
+func Connect(ctx context.Context, opts Options) (driver.Conn, error) {
+	config, err := parseURL(opts)
+	if err != nil {
+		return nil, err
+	}
+	config.RuntimeParams["synchronous_commit"] = "on"
+	config.RuntimeParams["default_transaction_isolation"] = "read committed"
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = "10s" // a frozen instance must not keep its locks
+	conn, err := stdlib.GetConnector(*config).Connect(ctx)
+	if err != nil {
+		return nil, (&Database{opts: opts, config: config}).explain(err)
+	}
+	return conn, nil
+}

@@ -1,0 +1,68 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/cdc/cdc/sink"
+)
+
+func (b broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Record) error) error {
+	client, err := b.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	list := func(ctx context.Context) (streams []string, _ error) {
+		keys := client.ScanType(ctx, 0, "", 1000, "stream").Iterator()
+		for keys.Next(ctx) {
+			streams = append(streams, keys.Val())
+		}
+		return streams, explain(keys.Err())
+	}
+	return tail.Run(ctx, each, list, func(ctx context.Context, topic string, fromBeginning bool) ([]sink.Reader, error) {
+		newest, err := client.XRevRangeN(ctx, topic, "+", "-", 1).Result()
+		after := "0"
+		if len(newest) > 0 && !fromBeginning {
+			after = newest[0].ID
+		}
+		return []sink.Reader{func(ctx context.Context, emit func(*sink.Record)) error { return read(ctx, client, topic, after, emit) }}, explain(err)
+	})
+}
+
+// read polls, as a blocking read would take a connection for each stream.
+func read(ctx context.Context, client *redis.Client, topic, after string, emit func(*sink.Record)) error {
+	for {
+		entries, err := client.XRangeN(ctx, topic, "("+after, "+", 100).Result()
+		if err != nil && !errors.Is(err, redis.Nil) {
+			return explain(err)
+		}
+		for _, entry := range entries {
+			after = entry.ID
+			emit(recordOf(topic, entry))
+		}
+		if len(entries) == 0 {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+func recordOf(topic string, entry redis.XMessage) *sink.Record {
+	r := &sink.Record{Topic: topic}
+	for _, name := range slices.Sorted(maps.Keys(entry.Values)) {
+		switch text, _ := entry.Values[name].(string); name {
+		case keyField:
+			r.Key = []byte(text)
+		case valueField:
+			r.Value = []byte(text)
+		default:
+			r.Headers = append(r.Headers, sink.Header{Key: name, Value: []byte(text)})
+		}
+	}
+	return r
+}
