@@ -70,7 +70,7 @@ func TestDefaults(t *testing.T) {
 			Brokers: []string{"localhost:9092"}, Delivery: kafka.ExactlyOnce, Topics: kafka.TopicOptions{Create: true, Partitions: 6},
 		}},
 		Sources: []Source{{
-			Name: "shop", Access: Access{URL: URL{secret.New("postgres://cdc@db/shop")}}, Mode: Log, PollInterval: 100 * time.Millisecond,
+			Name: "shop", Access: Access{URL: URL{Text: secret.New("postgres://cdc@db/shop")}}, Mode: Log, PollInterval: 100 * time.Millisecond,
 			Tables: []Table{{Name: "outbox", AfterPublish: "keep"}},
 		}},
 		Reconcile: reconcile.Options{Since: 24 * time.Hour}, Archive: Archive{Options: archive.DefaultOptions()},
@@ -136,11 +136,11 @@ sources:
 		}},
 		Reconcile: reconcile.Options{Since: 24 * time.Hour}, Archive: Archive{Options: archive.DefaultOptions()},
 		Sources: []Source{{
-			Name: "1", Access: Access{URL: URL{secret.New("postgresql://cdc@db/shop")}, Password: secret.New("007")}, Start: "now",
+			Name: "1", Access: Access{URL: URL{Text: secret.New("postgresql://cdc@db/shop")}, Password: secret.New("007")}, Start: "now",
 			Publication: "Events", Slot: "events", Mode: Log, PollInterval: 100 * time.Millisecond,
 			Tables: []Table{{Name: "app.outbox", Options: opts, AfterPublish: "keep"}, {Messages: "outbox", Options: messages, AfterPublish: "keep"}},
 		}, {
-			Name: "legacy", Access: Access{URL: URL{secret.New("mysql://cdc@db:3306/shop")}}, Mode: Poll, PollInterval: 1500 * time.Millisecond, OnInvalid: "stop",
+			Name: "legacy", Access: Access{URL: URL{Text: secret.New("mysql://cdc@db:3306/shop")}}, Mode: Poll, PollInterval: 1500 * time.Millisecond, OnInvalid: "stop",
 			Tables: []Table{{Name: "second", Options: merged, AfterPublish: "mark", Retain: 36 * time.Hour, Layouts: map[string][]string{"binlog.000002:157": {"id", "2"}}}},
 		}},
 	})

@@ -60,7 +60,7 @@ func FuzzPasswordInURL(f *testing.F) {
 }
 
 func TestSecretsAreNotPrinted(t *testing.T) {
-	s := Source{Name: "shop", Access: Access{URL: URL{secret.New("mysql://u:hunter2@h/d")}, Password: secret.New("hunter2")}}
+	s := Source{Name: "shop", Access: Access{URL: URL{Text: secret.New("mysql://u:hunter2@h/d")}, Password: secret.New("hunter2")}}
 	var out bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
 		fmt.Fprintf(&out, verb, s)

@@ -31,6 +31,7 @@ func archiving(t *testing.T, url func(name string) string, more string) *scenari
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))
 	s.tables, s.top, s.cdc.Env = keyedAndNamed+"}", fmt.Sprintf("archive: {url: %q%s}\n", url(s.name), more), testenv.S3Login
+	t.Cleanup(s.cdc.Kill) // before its folder is removed
 	return s
 }
 

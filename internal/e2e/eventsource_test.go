@@ -48,6 +48,7 @@ func TestEventsFoldIntoStates(t *testing.T) {
 	onEach(t, func(s *scenario) {
 		box := s.useLibraryTable(outbox.Options{})
 		s.top = fmt.Sprintf("archive: {url: %q, flush_every: 300ms}\n", s.TempDir())
+		s.Cleanup(s.cdc.Kill) // before its folder is removed
 		s.start()
 		write := func(tx *sql.Tx, key string, ns ...int) {
 			for _, n := range ns {

@@ -29,7 +29,7 @@ func (b *broker) Connect(_ context.Context, source string) (sink.Producer, error
 	}
 	p := &producer{broker: b}
 	// Under a name of its own it shares no connection. A compressed body is not the same bytes to every client.
-	p.client, err = rocketmq.NewProducer(client.WithNsResolver(b.resolver()), client.WithCredentials(login), client.WithTls(b.TLS),
+	p.client, err = rocketmq.NewProducer(client.WithNsResolver(b), client.WithCredentials(login), client.WithTls(b.TLS),
 		client.WithGroupName("cdc-"+source), client.WithInstanceName(rand.Text()), client.WithQueueSelector(client.NewManualQueueSelector()),
 		client.WithRetry(0), client.WithSendMsgTimeout(sink.Timeout), client.WithDefaultTopicQueueNums(newQueues), client.WithCompressMsgBodyOverHowmuch(math.MaxInt32))
 	if err == nil {

@@ -32,10 +32,7 @@ type Options struct {
 	MaxMessageBytes int      `yaml:"max_message_bytes"`
 }
 
-type broker struct {
-	Options
-	admin func() (admin.Admin, error) // one for good, as the client shares what lies below it
-}
+type broker struct{ Options }
 
 // Open implements sink.Options.
 func (o *Options) Open(resolve func(string) string) (sink.Broker, error) {
@@ -45,20 +42,58 @@ func (o *Options) Open(resolve func(string) string) (sink.Broker, error) {
 		return nil, problem.New("name_servers is missing, or is not HOST:PORT").WithFix("write `name_servers: [localhost:9876]`")
 	}
 	rlog.SetLogger(silence{})
-	login, err := b.login()
-	b.admin = sync.OnceValues(func() (admin.Admin, error) {
-		return admin.NewAdmin(admin.WithResolver(b.resolver()), admin.WithCredentials(login), admin.WithTls(b.TLS))
-	})
+	_, err := b.login()
 	return b, err
 }
 
-// resolver gives each address a scheme, without which the client takes only numbers for hosts.
-func (b *broker) resolver() primitive.NsResolver {
-	var addresses []string
+// Resolve implements primitive.NsResolver, as the client takes only numbers for hosts.
+func (b *broker) Resolve() (addresses []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), sink.Timeout)
+	defer cancel()
 	for _, address := range b.NameServers {
-		addresses = append(addresses, "http://"+address)
+		host, port, _ := net.SplitHostPort(address)                // Open has
+		found, _ := net.DefaultResolver.LookupIP(ctx, "ip4", host) // the client complains if none has any
+		for _, ip := range found {
+			addresses = append(addresses, net.JoinHostPort(ip.String(), port))
+		}
 	}
-	return primitive.NewPassthroughResolver(addresses)
+	return addresses
+}
+
+// Description implements primitive.NsResolver.
+func (b *broker) Description() string { return strings.Join(b.NameServers, ", ") }
+
+// asking lets one admin exist at a time, as all share one client.
+var asking sync.Mutex
+
+// ask puts questions to the name servers.
+func (b *broker) ask(questions func(admin.Admin) error) error {
+	login, err := b.login()
+	if err != nil {
+		return err
+	}
+	asking.Lock()
+	defer asking.Unlock()
+	a, err := admin.NewAdmin(admin.WithResolver(b), admin.WithCredentials(login), admin.WithTls(b.TLS))
+	if err == nil {
+		defer a.Close()
+		err = questions(a)
+	}
+	if err != nil {
+		return sink.Unreachable("RocketMQ", b.Description(), err)
+	}
+	return nil
+}
+
+func (b *broker) topics(ctx context.Context) (topics []string, err error) {
+	err = b.ask(func(a admin.Admin) error {
+		all, err := a.FetchAllTopicList(ctx)
+		if err == nil {
+			topics = all.TopicList
+		}
+		return err
+	})
+	return topics, err
 }
 
 func (b *broker) login() (primitive.Credentials, error) {
@@ -74,18 +109,19 @@ const templateTopic, newQueues = "TBW102", 4
 
 // queuesOf returns a topic's queues in a fixed order. It fails rather than leave out those of a broker that is down, which would move keys.
 func (b *broker) queuesOf(ctx context.Context, topic string) ([]*primitive.MessageQueue, error) {
-	ask, err := b.admin()
-	if err != nil {
-		return nil, explain(err)
-	}
-	queues, err := ask.FetchPublishMessageQueues(ctx, topic)
-	if err != nil && !strings.Contains(err.Error(), "not exist") {
-		return nil, sink.Unreachable("RocketMQ", strings.Join(b.NameServers, ", "), err)
-	} else if err != nil {
-		template, _ := ask.FetchPublishMessageQueues(ctx, templateTopic)
+	var queues []*primitive.MessageQueue
+	err := b.ask(func(a admin.Admin) (err error) {
+		if queues, err = a.FetchPublishMessageQueues(ctx, topic); err == nil || !strings.Contains(err.Error(), "not exist") {
+			return err
+		}
+		template, _ := a.FetchPublishMessageQueues(ctx, templateTopic) // without it the topic is reported as missing
 		for i := 0; i < newQueues && len(brokersOf(template)) == 1; i++ {
 			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: template[0].BrokerName, QueueId: i})
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	switch names := brokersOf(queues); {
 	case len(names) == 0:
@@ -135,13 +171,7 @@ func (*broker) Rules() sink.Rules {
 }
 
 func (b *broker) Check(ctx context.Context, topics []string) error {
-	ask, err := b.admin()
-	if err != nil {
-		return explain(err)
-	}
-	if _, err = ask.FetchAllTopicList(ctx); err != nil {
-		return sink.Unreachable("RocketMQ", strings.Join(b.NameServers, ", "), err)
-	}
+	_, err := b.topics(ctx)
 	for i := 0; i < len(topics) && err == nil; i++ {
 		_, err = b.queuesOf(ctx, topics[i])
 	}

@@ -16,25 +16,17 @@ import (
 
 // Follow pulls from each queue by its offsets, and stores none.
 func (b *broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Record) error) error {
-	ask, adminErr := b.admin()
-	login, loginErr := b.login()
-	if err := errors.Join(adminErr, loginErr); err != nil {
+	login, err := b.login()
+	if err != nil {
 		return err
 	}
-	puller, err := rocketmq.NewPullConsumer(consumer.WithNsResolver(b.resolver()), consumer.WithCredentials(login), consumer.WithTls(b.TLS),
+	puller, err := rocketmq.NewPullConsumer(consumer.WithNsResolver(b), consumer.WithCredentials(login), consumer.WithTls(b.TLS),
 		consumer.WithGroupName("cdc-tail"), consumer.WithInstance(rand.Text()))
 	if err != nil {
 		return explain(err)
 	}
-	list := func(ctx context.Context) ([]string, error) {
-		all, err := ask.FetchAllTopicList(ctx)
-		if err != nil {
-			return nil, explain(err)
-		}
-		return all.TopicList, nil
-	}
 	started := false
-	return tail.Run(ctx, each, list, func(ctx context.Context, topic string, fromBeginning bool) (readers []sink.Reader, err error) {
+	return tail.Run(ctx, each, b.topics, func(ctx context.Context, topic string, fromBeginning bool) (readers []sink.Reader, err error) {
 		if err := puller.Assign(topic, nil); err != nil { // with no queues, it pulls nothing by itself
 			return nil, explain(err)
 		}
