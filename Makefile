@@ -42,7 +42,7 @@ demo: need-go need-micromamba ## publish a few orders from a throwaway database;
 homework: need-go need-micromamba ## run three small services on the Go libraries, and trace an event through them
 	@go run ./examples/homework
 
-test: need-go need-micromamba ## run every test, on real PostgreSQL, MySQL and Kafka
+test: need-go need-micromamba ## run every test, on real databases and brokers
 	$(TEST) ./...
 
 lint: need-go $(LINTER) ## run go vet and golangci-lint
@@ -63,7 +63,7 @@ fuzz: need-go need-micromamba ## run each fuzz target for FUZZTIME
 	done
 
 soak: need-go need-micromamba ## run the long test under faults, and the bounds on memory at full size
-	go test -tags soak -run TestSoak -v -count=1 -timeout 40m ./internal/faults
+	go test -tags soak -run TestSoak -v -count=1 -timeout 60m ./internal/faults
 	$(TEST) -v -run TestMemoryIsBounded ./internal/e2e -full-size
 
 bench: need-go need-micromamba ## run the benchmark, with ARGS as its arguments

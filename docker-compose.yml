@@ -100,6 +100,67 @@ services:
       interval: 10s
       start_period: 2m
 
+  # The other sinks, each with a cdc of its own: `docker compose up cdc-redis`.
+  cdc-redis:
+    <<: *cdc
+    profiles: [redis]
+    volumes: ["./deploy/shop/sinks/redis.yaml:/etc/cdc/cdc.yaml:ro", /tmp]
+    depends_on: {mysql: {condition: service_healthy}, redis: {condition: service_started}}
+
+  redis:
+    image: redis:8.8
+    profiles: [redis]
+    attach: false
+    command: [redis-server, --appendonly, "yes", --appendfsync, always]
+    ports: ["127.0.0.1:16379:6379"]
+
+  cdc-rabbitmq:
+    <<: *cdc
+    profiles: [rabbitmq]
+    volumes: ["./deploy/shop/sinks/rabbitmq.yaml:/etc/cdc/cdc.yaml:ro", /tmp]
+    depends_on: {mysql: {condition: service_healthy}, rabbitmq: {condition: service_started}}
+
+  rabbitmq:
+    image: rabbitmq:4.2-management
+    profiles: [rabbitmq]
+    attach: false
+    hostname: rabbitmq # its data is kept under that name
+    environment:
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: -rabbit load_definitions "/etc/rabbitmq/definitions.json"
+    volumes: ["./deploy/shop/sinks/rabbitmq.json:/etc/rabbitmq/definitions.json:ro"]
+    ports: ["127.0.0.1:5672:5672", "127.0.0.1:15672:15672"]
+
+  cdc-rocketmq:
+    <<: *cdc
+    profiles: [rocketmq]
+    volumes: ["./deploy/shop/sinks/rocketmq.yaml:/etc/cdc/cdc.yaml:ro", /tmp]
+    depends_on: {mysql: {condition: service_healthy}, rocketmq: {condition: service_started}}
+
+  rocketmq-names:
+    image: apache/rocketmq:5.5.1
+    profiles: [rocketmq]
+    attach: false
+    command: [sh, mqnamesrv]
+
+  rocketmq:
+    image: apache/rocketmq:5.5.1
+    profiles: [rocketmq]
+    attach: false
+    command: [sh, mqbroker, -n, "rocketmq-names:9876"]
+    depends_on: [rocketmq-names]
+
+  cdc-pulsar:
+    <<: *cdc
+    profiles: [pulsar]
+    volumes: ["./deploy/shop/sinks/pulsar.yaml:/etc/cdc/cdc.yaml:ro", /tmp]
+    depends_on: {mysql: {condition: service_healthy}, pulsar: {condition: service_started}}
+
+  pulsar:
+    image: apachepulsar/pulsar:4.2.4
+    profiles: [pulsar]
+    attach: false
+    command: [bin/pulsar, standalone, -nfw, -nss, --advertised-address, pulsar]
+
 volumes:
   postgres:
   mysql:

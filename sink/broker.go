@@ -66,8 +66,13 @@ func Lanes[L comparable](records []Record, laneOf func(*Record) L) (lanes [][]*R
 	return lanes
 }
 
-// ByKey gives each key a lane.
-func ByKey(r *Record) string { return string(r.Key) }
+// ByKey gives each key a lane, and each record without one a lane of its own.
+func ByKey(r *Record) any {
+	if r.Key == nil {
+		return r
+	}
+	return string(r.Key)
+}
 
 // Unreachable is the error of a broker that does not answer.
 func Unreachable(broker, address string, err error) error {
@@ -77,4 +82,9 @@ func Unreachable(broker, address string, err error) error {
 // BadHeader is the reason for refusing a record with a header that the broker would not keep.
 func BadHeader(name, why string) *problem.Problem {
 	return problem.New("the header %.64q %s", name, why).WithFix("rename or remove it, in the row or in the table's headers")
+}
+
+// HeadersTooLarge is the reason for refusing a record whose key and headers are above a limit.
+func HeadersTooLarge(size, limit int) *problem.Problem {
+	return problem.New("the key and the headers take %d bytes, and the broker accepts %d", size, limit).WithFix("move some into the payload")
 }

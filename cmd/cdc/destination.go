@@ -35,11 +35,9 @@ func destinationOf(cfg *config.Config) destination {
 		shared = stateDatabase(cfg.State)
 	}
 	for _, src := range cfg.Sources {
-		if databases[src.Name] = shared; shared == nil {
-			databases[src.Name] = stateDatabase(src.Access)
-		}
+		databases[src.Name] = stateDatabase(src.Access)
 	}
-	store := state.New(cfg.Sink.Broker, databases)
+	store := state.New(cfg.Sink.Broker, databases, shared)
 	return destination{store, cluster.Leases{Store: store, Name: cfg.Cluster}, nil}
 }
 

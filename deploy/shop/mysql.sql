@@ -15,3 +15,7 @@ CREATE TABLE domain_event (
 CREATE USER cdc IDENTIFIED BY 'cdc-secret';
 GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO cdc;
 GRANT SELECT, LOCK TABLES ON shop.* TO cdc;
+
+-- With a sink other than Kafka, cdc keeps its state here.
+GRANT CREATE, INSERT, UPDATE, DELETE ON shop.cdc_state TO cdc;
+GRANT CREATE, INSERT, UPDATE, DELETE ON shop.cdc_dead_letter TO cdc;

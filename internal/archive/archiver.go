@@ -11,6 +11,7 @@ import (
 
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink/kafka"
 )
 
@@ -42,7 +43,7 @@ func (a *Archiver) Run(held context.Context, drained func() (stopping bool)) {
 			break
 		}
 		complaint.Do(func() { a.complain("cannot archive; retrying", err) })
-		if sleep(held, pauses.NextBackOff()) != nil {
+		if wait.For(held, pauses.NextBackOff()) != nil {
 			break
 		}
 	}
@@ -98,17 +99,8 @@ func (t *attempt) keepUp(ctx context.Context) error {
 			}
 		}
 		t.merger = nil
-		if err := errors.Join(sleep(ctx, time.Until(due)), ctx.Err()); err != nil {
+		if err := errors.Join(wait.For(ctx, time.Until(due)), ctx.Err()); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

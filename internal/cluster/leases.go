@@ -5,11 +5,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/relay"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/sink/state"
@@ -23,7 +25,7 @@ type Leases struct {
 
 // Run implements Cluster.
 func (l Leases) Run(ctx context.Context, service *relay.Service, instance string, log *zap.Logger) error {
-	return service.Run(ctx, &lessee{l.Store, service, instance, log})
+	return service.Run(ctx, &lessee{store: l.Store, service: service, instance: instance, log: log})
 }
 
 // Describe implements Cluster. It knows only the instances that own a source.
@@ -49,21 +51,31 @@ type lessee struct {
 	service  *relay.Service
 	instance string
 	log      *zap.Logger
+	yielded  sync.Map // the sources that it has just left to others
 }
 
-const leasePoll = 500 * time.Millisecond
+const (
+	leasePoll = 500 * time.Millisecond
+	// yieldAfter is how long an owner retries before it lets another instance try, which may be able to reach the broker.
+	yieldAfter = 30 * time.Second
+)
 
 // Take implements relay.Cluster.
 func (l *lessee) Take(ctx context.Context, source string, standBy func()) (context.Context, func(), error) {
+	if _, yielded := l.yielded.LoadAndDelete(source); yielded {
+		if err := wait.For(ctx, 3*leasePoll); err != nil {
+			return nil, nil, err
+		}
+	}
 	held, lose := context.WithCancel(ctx)
-	for tick := time.Tick(leasePoll); ; {
+	for {
 		lease, err := l.store.TryLease(ctx, source, l.instance, lose)
 		if lease != nil {
 			return held, l.keep(ctx, source, lease, lose), nil
 		}
 		if err == nil {
 			standBy()
-			err = await(ctx, tick)
+			err = wait.For(ctx, leasePoll)
 		}
 		if err != nil {
 			lose()
@@ -82,10 +94,17 @@ func (l *lessee) keep(ctx context.Context, source string, lease *state.Lease, lo
 	go func() {
 		defer close(done)
 		var reported relay.State
-		for tick := time.Tick(leasePoll); await(ctx, tick) == nil; {
+		var events int64
+		progressed := time.Now()
+		for wait.For(ctx, leasePoll) == nil {
 			status := l.service.Status(source)
-			if lease.SetReport([]byte(Source{status, l.instance, time.Now()}.encode())); status.Ailing {
-				lose() // to an instance that can run it
+			lease.SetReport([]byte(Source{status, l.instance, time.Now()}.encode()))
+			if status.State.Flowing() || status.Events != events {
+				events, progressed = status.Events, time.Now()
+			}
+			if status.Ailing || status.State != relay.Starting && time.Since(progressed) > yieldAfter {
+				l.yielded.Store(source, true)
+				lose()
 			}
 			if status.State == reported && lease.Age() < sink.SparseHeartbeat+2*time.Second {
 				continue
@@ -106,14 +125,5 @@ func (l *lessee) keep(ctx context.Context, source string, lease *state.Lease, lo
 		if err := lease.Release(ctx); err != nil {
 			l.log.Warn("the source's lease is left to run out", zap.String("source", source), zap.Error(err))
 		}
-	}
-}
-
-func await(ctx context.Context, tick <-chan time.Time) error {
-	select {
-	case <-tick:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

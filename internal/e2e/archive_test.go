@@ -198,7 +198,13 @@ func TestReplayResumes(t *testing.T) {
 	s := archiving(t, func(string) string { return t.TempDir() }, ", flush_every: 1h")
 	s.start()
 	s.insert(1, 300)
-	published := s.take(s.topic(), 300)
+	first := s.take(s.topic(), 300)
+	for _, r := range first { // a repeat of each, which must stay out
+		s.produce(&kgo.Record{Topic: r.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers})
+	}
+	s.insert(311, 360)
+	last := slices.DeleteFunc(s.take(s.topic(), 650), func(r *kgo.Record) bool { return numbers([]*kgo.Record{r})[0] <= 300 })
+	published := slices.Concat(first, last)
 	interrupted, interrupt := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
@@ -209,15 +215,15 @@ func TestReplayResumes(t *testing.T) {
 	interrupt()
 	<-done
 	s.insert(301, 310) // after the count
-	s.take(s.topic(), 310)
+	s.take(s.topic(), 660)
 	s.stop() // which moves them all to the archive
 
 	contains(t, s.command(1, "replay", "--to", s.name+".copy", "--yes"), `--since "1h"`, "--restart")
-	contains(t, s.command(0, "replay", "--to", s.name+".copy", "--since", "1h", "--yes"), "go on with an interrupted replay", "300 events sent")
-	equal(t, "the replayed records", fmt.Sprint(spellRecords(s.take(s.name+".copy", 300))), fmt.Sprint(spellRecords(published)))
+	contains(t, s.command(0, "replay", "--to", s.name+".copy", "--since", "1h", "--yes"), "go on with an interrupted replay", "350 events sent")
+	equal(t, "the replayed records", fmt.Sprint(spellRecords(s.take(s.name+".copy", 350))), fmt.Sprint(spellRecords(published)))
 
 	s.command(0, "replay", "--to", s.topic(), "--id", "e7", "--yes")
-	equal(t, "the marked records", len(slices.DeleteFunc(s.take(s.topic(), 311), func(r *kgo.Record) bool { return header(r, "redelivered") == "" })), 1)
+	equal(t, "the marked records", len(slices.DeleteFunc(s.take(s.topic(), 661), func(r *kgo.Record) bool { return header(r, "redelivered") == "" })), 1)
 	s.wantFound("7", "--id", "e7")
 }
 

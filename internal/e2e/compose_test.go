@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"debug/buildinfo"
 	"encoding/json"
@@ -16,7 +17,9 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/cdc/cdc/internal/config"
 	"github.com/cdc/cdc/internal/testenv"
 )
 
@@ -61,6 +64,28 @@ postgres-shop.events A-19 order.created`)
 	}
 	if log := cdc.Log(); strings.Contains(log, `"at risk"`) || strings.Contains(log, `"level":"error"`) {
 		t.Errorf("cdc finds fault with the stack:\n%s", log)
+	}
+}
+
+func TestComposeProfiles(t *testing.T) {
+	t.Parallel()
+	services, mysql := composeServices(t, "docker-compose.yml", "COMPOSE_PROFILES=*"), own(t, testenv.StartMySQL, testenv.MySQLOptions{})
+	services["mysql"].initialize(t, mysql, "MYSQL_DATABASE")
+	for _, kind := range testenv.BrokerKinds {
+		service, broker := services["cdc-"+kind], sharedBrokers[kind](t)
+		text := service.mounted(t, "/etc/cdc")[0]
+		_, err := config.Load(fileWith(t, os.Expand(text, func(name string) string { return service.Environment[name] })))
+		check(t, err)
+
+		topic := cmp.Or(map[string]string{"rocketmq": "rocketmq-shop-events"}[kind], kind+"-shop.events")
+		check(t, broker.Declare(t.Context(), topic))
+		cdc := service.newCDC(t, strings.NewReplacer("mysql:3306", mysql.Addr(), regexp.MustCompile(kind+`: \{.*`).FindString(text), broker.Sink))
+		check(t, cdc.Start(t.Context()))
+		ctx, seen := context.WithTimeout(t.Context(), patience)
+		broker.Consume(ctx, topic, func(*kgo.Record) { seen() })
+		seen()
+		equal(t, "what ended the wait for an event from "+kind, ctx.Err(), context.Canceled)
+		check(t, cdc.Stop(t.Context()))
 	}
 }
 

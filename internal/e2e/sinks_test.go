@@ -170,6 +170,28 @@ func TestEverySinkHasDeadLettersAndATail(t *testing.T) {
 	})
 }
 
+// Around the broker's own limit, an event either arrives or is a dead letter, and holds nothing up.
+func TestEverySinkGetsPastEventsAtItsLimit(t *testing.T) {
+	onEverySink(t, func(s *sinkScenario) {
+		limit := cmp.Or(map[string]int{"kafka": 1 << 20, "rocketmq": 4 << 20, "pulsar": 5 << 20}[s.kind], 16<<20)
+		s.subscribe()
+		s.start()
+		for _, below := range []int{40_000, 1000, 400, 330, 260, 100} {
+			s.exec(fmt.Sprintf(s.pick(`INSERT INTO domain_event (event_type, payload) VALUES ('t', jsonb_build_object('n', %d, 'key', 'k', 'x', repeat('x', %d)))`,
+				`INSERT INTO domain_event (event_type, payload) VALUES ('t', JSON_OBJECT('n', %d, 'key', 'k', 'x', REPEAT('x', %d)))`), limit-below, limit-below))
+		}
+		s.eventually("each to be published or dead-lettered", func() bool {
+			_, metrics, _ := s.cdc.Get(s.Context(), "/metrics")
+			for dead := range 6 {
+				if strings.Contains(metrics, fmt.Sprintf("cdc_dead_letters_total{source=%q} %d\n", s.name, dead)) {
+					return strings.Contains(metrics, fmt.Sprintf("cdc_events_total{source=%q} %d\n", s.name, 6-dead))
+				}
+			}
+			return false
+		})
+	})
+}
+
 func TestEverySinkHasAStandby(t *testing.T) {
 	onEverySink(t, func(s *sinkScenario) {
 		s.subscribe()

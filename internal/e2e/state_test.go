@@ -71,7 +71,33 @@ func TestStateCanBeElsewhere(t *testing.T) {
 		s.insert(1, 3)
 		s.firstSights(span(1, 3))
 		equal(s.T, "the source there", other.value("SELECT source FROM cdc_state"), s.name)
+
+		other.exec("DELETE FROM cdc_state")
+		s.insert(4, 4)
+		s.awaitLog("its checkpoint was deleted")
 	})
+}
+
+func TestStateIsNotLeftBehind(t *testing.T) {
+	s := newSinkScenario(t, "redis", false)
+	s.start()
+	s.stop()
+	s.top += fmt.Sprintf("state: {url: %q}\n", newScenario(t, sharedPostgres(t)).url())
+	contains(t, s.command(1, "check"), "is in its own database, and not at state.url")
+}
+
+func TestOwnerThatCannotReachTheBrokerYields(t *testing.T) {
+	s := newSinkScenario(t, "redis", true)
+	proxy, err := testenv.StartProxy(s.broker.Addr())
+	check(s.T, err)
+	s.block = strings.Replace(s.broker.Sink, s.broker.Addr(), proxy.Addr(), 1)
+	s.subscribe()
+	s.start()
+	s.block, s.cdc = s.broker.Sink, s.newCDC()
+	s.start()
+	check(s.T, proxy.Close())
+	s.insert(1, 3)
+	s.firstSights(span(1, 3))
 }
 
 func TestReconcileHoldsTheTableAgainstReceiversWithoutKafka(t *testing.T) {
@@ -95,6 +121,17 @@ func TestReconcileHoldsTheTableAgainstReceiversWithoutKafka(t *testing.T) {
 			return fmt.Sprint(numbers(s.received)) == "[1 2 3 2]"
 		})
 	})
+}
+
+func TestHeaderThatWouldRouteAMessageIsADeadLetter(t *testing.T) {
+	s := newSinkScenario(t, "rabbitmq", true)
+	s.tables = `{name: domain_event, columns: {headers: payload.headers}}`
+	s.subscribe()
+	s.start()
+	s.exec(`INSERT INTO domain_event (event_type, payload) VALUES ('t', '{"n": 1, "headers": {"BCC": "elsewhere"}}')`)
+	s.insert(2, 2)
+	s.firstSights(span(2, 2))
+	s.eventually("the dead letter", func() bool { return strings.Contains(s.command(0, "dlq", "list"), "BCC") })
 }
 
 func TestRabbitMQKeepsOrderWhenNoQueueTakesAMessage(t *testing.T) {

@@ -162,15 +162,15 @@ func (b *buffer) await(patience patience) {
 	deadline := time.Now().Add(patience[quiet])
 	for {
 		b.mu.Lock()
-		wait := min(time.Until(deadline), patience[b.urgency])
+		left := min(time.Until(deadline), patience[b.urgency])
 		b.mu.Unlock()
-		if wait <= 0 {
+		if left <= 0 {
 			return
 		}
-		deadline = time.Now().Add(wait)
+		deadline = time.Now().Add(left)
 		select {
 		case <-b.wake:
-		case <-time.After(wait):
+		case <-time.After(left):
 		}
 	}
 }

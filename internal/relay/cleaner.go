@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/cdc/cdc/checkpoint"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
 
@@ -246,17 +247,8 @@ func persist(ctx context.Context, log *zap.Logger, t *table, op func() error) er
 					zap.String("fix", "end that transaction; if it lasts, publishing waits too"))
 			})
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := wait.For(ctx, pause); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

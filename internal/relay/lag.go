@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
 
@@ -55,7 +56,7 @@ func (l *lag) note(g source.Gauge) {
 func (a *attempt) gaugeOften(ctx context.Context) error {
 	for {
 		a.measure(ctx, a.plan.db)
-		if err := sleep(ctx, gaugeInterval); err != nil {
+		if err := wait.For(ctx, gaugeInterval); err != nil {
 			return err
 		}
 	}

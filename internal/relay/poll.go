@@ -12,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/cdc/cdc/checkpoint"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
 
@@ -63,7 +64,7 @@ func (a *attempt) poll(ctx context.Context) error {
 		}
 		if !more {
 			a.update(func() { a.lag.waiting = time.Time{} })
-			if err := sleep(ctx, a.PollInterval-time.Since(began)); err != nil {
+			if err := wait.For(ctx, a.PollInterval-time.Since(began)); err != nil {
 				return err
 			}
 		}

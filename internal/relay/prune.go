@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
 
@@ -21,7 +22,7 @@ func (a *attempt) prune(ctx context.Context, editor source.Editor) error {
 			}
 			pause = min(pause, max(t.options.Retain/10, time.Second))
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := wait.For(ctx, pause); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/schema"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/source"
@@ -254,7 +255,7 @@ func (r *Relay) persevere(ctx context.Context, try func(context.Context) error) 
 			r.status.Retries, r.status.Problem, r.status.ProblemAt = r.status.Retries+1, gravest(err), time.Now()
 		})
 		r.setState(state)
-		if sleep(ctx, pause) != nil {
+		if wait.For(ctx, pause) != nil {
 			return
 		}
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/cdc/cdc/internal/wait"
 )
 
 // A batch is at most maxBatch bytes, and less when many sources have to share
@@ -75,7 +77,7 @@ func (s *Service) Run(ctx context.Context, cluster Cluster) error {
 
 // shrinkWhenIdle returns the garbage of a start or a burst to the system, which the runtime would take minutes to do.
 func (s *Service) shrinkWhenIdle(ctx context.Context) {
-	for last, shrunk := int64(0), int64(-1); sleep(ctx, 5*time.Second) == nil; {
+	for last, shrunk := int64(0), int64(-1); wait.For(ctx, 5*time.Second) == nil; {
 		var events int64
 		for _, status := range s.Statuses() {
 			events += status.Events

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cdc/cdc/checkpoint"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
 
@@ -43,7 +44,7 @@ func (a *attempt) watchShards(ctx context.Context) error {
 		if slices.ContainsFunc(a.plan.tables, func(t *table) bool { return source.IsPattern(t.options.Name) && !present[t.String()] }) {
 			return errShardsChanged
 		}
-		if err := sleep(ctx, shardInterval); err != nil {
+		if err := wait.For(ctx, shardInterval); err != nil {
 			return err
 		}
 	}
@@ -79,7 +80,7 @@ func (a *attempt) catchUp(ctx context.Context) error {
 				return errShardsChanged
 			}
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

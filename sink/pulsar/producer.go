@@ -29,8 +29,9 @@ func (b *broker) Connect(ctx context.Context, _ string) (sink.Producer, error) {
 const maxPending = 1 << 15
 
 func (p *producer) Prepare(_ context.Context, topic string) (int, error) {
+	limit := max(p.MaxMessageBytes-maxProperties-1<<10, p.MaxMessageBytes/2-1<<10)
 	if _, ready := p.byTopic.Load(topic); ready {
-		return p.MaxMessageBytes, nil
+		return limit, nil
 	}
 	// A message that timed out by itself would let the next one overtake it. The client resends in order, and a broker that deduplicates drops those repeats.
 	created, err := p.client.CreateProducer(pulsar.ProducerOptions{
@@ -40,7 +41,7 @@ func (p *producer) Prepare(_ context.Context, topic string) (int, error) {
 	if err == nil {
 		p.byTopic.Store(topic, created)
 	}
-	return p.MaxMessageBytes, p.explain(err)
+	return limit, p.explain(err)
 }
 
 var errSilent = errors.New("it has acknowledged nothing for " + sink.Timeout.String())

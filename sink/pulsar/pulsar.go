@@ -82,6 +82,8 @@ func (b *broker) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, pulsar.ErrMessageTooLarge), strings.Contains(err.Error(), "MaxMessageSize"):
+		return problem.New("Pulsar refused a message: %v", err).WithFix("set sink.pulsar.max_message_bytes to the broker's maxMessageSize")
 	case strings.Contains(err.Error(), "AuthorizationError"):
 		return problem.New("Pulsar refused: %v", err).WithFix("grant the role produce on the namespace %s, and consume for `cdc tail`", b.Namespace)
 	case strings.Contains(err.Error(), "connection error"):
@@ -99,12 +101,15 @@ func (*broker) Rules() sink.Rules {
 			return nil
 		},
 		Refuse: func(key []byte, headers []sink.Header, _ int) *problem.Problem {
+			size := len(key)
 			for _, h := range headers {
-				if !utf8.Valid(h.Value) {
+				if size += 8 + len(h.Key) + len(h.Value); !utf8.Valid(h.Value) {
 					return sink.BadHeader(h.Key, "is not text, as Pulsar's properties must be")
 				}
 			}
-			if !utf8.Valid(key) {
+			if size > maxProperties {
+				return sink.HeadersTooLarge(size, maxProperties)
+			} else if !utf8.Valid(key) {
 				return problem.New("the key is not text, as Pulsar's must be").WithFix("take the key from another column")
 			}
 			return nil
@@ -113,6 +118,9 @@ func (*broker) Rules() sink.Rules {
 }
 
 const partitionMark = "-partition-"
+
+// maxProperties bounds the key and the headers, which the client writes twice.
+const maxProperties = 32 << 10
 
 func (b *broker) Check(ctx context.Context, topics []string) error {
 	client, err := b.dial(ctx)

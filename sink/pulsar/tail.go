@@ -22,7 +22,7 @@ func (b *broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Rec
 	}
 	defer client.Close()
 	options := pulsar.ConsumerOptions{
-		TopicsPattern: b.prefix() + "[^_].*", AutoDiscoveryPeriod: time.Second, ReceiverQueueSize: 100,
+		TopicsPattern: b.prefix() + "_?[^_].*", AutoDiscoveryPeriod: time.Second, ReceiverQueueSize: 100,
 		SubscriptionName: "cdc-tail-" + rand.Text(), SubscriptionMode: pulsar.NonDurable,
 	}
 	if tail.FromBeginning {

@@ -40,7 +40,7 @@ func refuse(key []byte, headers []sink.Header, _ int) *problem.Problem {
 		}
 	}
 	if size > maxHeaderBytes {
-		return problem.New("the key and the headers take %d bytes, and RabbitMQ accepts %d", size, maxHeaderBytes).WithFix("move some into the payload")
+		return sink.HeadersTooLarge(size, maxHeaderBytes)
 	}
 	return nil
 }

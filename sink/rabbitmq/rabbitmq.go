@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -30,7 +31,8 @@ type Options struct {
 
 type broker struct {
 	Options
-	uri amqp.URI
+	url *url.URL
+	uri amqp.URI // with the defaults, but not all the options
 	// unrouted is the last topic that no queue took.
 	unrouted atomic.Value
 }
@@ -39,11 +41,14 @@ type broker struct {
 func (o *Options) Open(resolve func(string) string) (_ sink.Broker, err error) {
 	b := &broker{Options: *o}
 	b.PasswordFile, b.Exchange, b.MaxMessageBytes = resolve(o.PasswordFile), cmp.Or(o.Exchange, "cdc"), cmp.Or(o.MaxMessageBytes, 16<<20)
-	if b.uri, err = amqp.ParseURI(strings.TrimSpace(o.URL.Reveal())); err != nil { // which may quote the password
-		return nil, problem.New("the url is missing, or is not one of AMQP").WithFix("write `url: amqp://USER:PASSWORD@HOST:5672/VHOST`, or amqps:// for TLS")
+	if b.url, err = url.Parse(strings.TrimSpace(o.URL.Reveal())); err == nil {
+		if b.TLS != (sink.TLSOptions{}) && b.url.Scheme == "amqp" {
+			b.url.Scheme = "amqps"
+		}
+		b.uri, err = amqp.ParseURI(b.url.String())
 	}
-	if b.TLS != (sink.TLSOptions{}) {
-		b.uri.Scheme = "amqps"
+	if err != nil { // which may quote the password
+		return nil, problem.New("the url is missing, or is not one of AMQP").WithFix("write `url: amqp://USER:PASSWORD@HOST:5672/VHOST`, or amqps:// for TLS")
 	}
 	_, err = o.Password.Or(b.PasswordFile)
 	return b, errors.Join(err, b.TLS.Resolve(resolve))
@@ -75,8 +80,8 @@ func (b *broker) dial(ctx context.Context, name string) (*connection, error) {
 	if err := errors.Join(passwordErr, tlsErr); err != nil {
 		return nil, err
 	}
-	uri, c := b.uri, new(connection)
-	uri.Password = cmp.Or(password, uri.Password)
+	uri, address, c := b.uri, *b.url, new(connection)
+	address.User = url.UserPassword(uri.Username, cmp.Or(password, uri.Password))
 	config := amqp.Config{TLSClientConfig: secure, Properties: amqp.Table{"connection_name": name}, Dial: func(network, address string) (_ net.Conn, err error) {
 		if c.socket, err = (&net.Dialer{Timeout: sink.Timeout / 2}).DialContext(ctx, network, address); err != nil {
 			return nil, err
@@ -84,7 +89,7 @@ func (b *broker) dial(ctx context.Context, name string) (*connection, error) {
 		return c.socket, c.socket.SetDeadline(time.Now().Add(sink.Timeout)) // for the handshake
 	}}
 	var err error
-	if c.Connection, err = amqp.DialConfig(uri.String(), config); err == nil {
+	if c.Connection, err = amqp.DialConfig(address.String(), config); err == nil {
 		return c, nil
 	} else if c.socket != nil {
 		c.cut()

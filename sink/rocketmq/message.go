@@ -39,7 +39,7 @@ func refuse(key []byte, headers []sink.Header, valueSize int) *problem.Problem {
 	case !isText(key):
 		return problem.New("the key is not plain text, as RocketMQ's must be").WithFix("take the key from another column")
 	case size > maxProperties:
-		return problem.New("the key and the headers take %d bytes, and RocketMQ accepts %d", size, maxProperties).WithFix("move some into the payload")
+		return sink.HeadersTooLarge(size, maxProperties)
 	case valueSize == 0:
 		return problem.New("the value is empty, which RocketMQ does not allow").WithFix("give the row a payload, or use the envelope")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -101,7 +102,7 @@ func (s *Store) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Reco
 		return []sink.Reader{func(ctx context.Context, emit func(*sink.Record)) (err error) {
 			for err == nil {
 				err = s.databases[source].readDead(ctx, source, after, func(place int64, r *sink.Record) error { after = place; emit(r); return ctx.Err() })
-				err = errors.Join(err, pause(ctx, time.Second))
+				err = errors.Join(err, wait.For(ctx, time.Second))
 			}
 			return err
 		}}, err

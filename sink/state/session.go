@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -53,7 +54,7 @@ func (s *session) Prepare(ctx context.Context, topic string) (int, error) {
 func (*session) MaxDeadSize() int { return maxDeadSize }
 
 func (s *session) Begin(ctx context.Context) error {
-	return pause(ctx, commitInterval-time.Since(s.committed))
+	return wait.For(ctx, commitInterval-time.Since(s.committed))
 }
 
 func (s *session) Commit(ctx context.Context, batch *sink.Batch) error {
@@ -90,7 +91,9 @@ func (s *session) advance(ctx context.Context, on runner, checkpoint []byte) err
 	}
 	found, err := s.db.exec(ctx, on, "UPDATE cdc_state SET "+set+" WHERE source = ? AND "+s.counter+" = ?", append(args, s.source, s.term)...)
 	if found {
-		renewed()
+		if renewed(); checkpoint != nil {
+			s.seen.Store(s.source, true)
+		}
 	} else if err == nil {
 		return sink.ErrFenced
 	}

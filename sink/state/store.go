@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -20,12 +21,21 @@ import (
 type Store struct {
 	broker    sink.Broker
 	databases map[string]*Database
-	leases    sync.Map // the last *Lease that this process has had of each source
+	own       map[string]*Database // the sources' own, if the state is elsewhere
+	leases    sync.Map             // the last *Lease that this process has had of each source
+	seen      sync.Map             // the sources that it has known to have a checkpoint
 }
 
-// New returns the store of the sources that have a database.
-func New(broker sink.Broker, databases map[string]*Database) *Store {
-	return &Store{broker: broker, databases: databases}
+// New returns the store of some sources. Their state is in their own databases, unless shared is set.
+func New(broker sink.Broker, own map[string]*Database, shared *Database) *Store {
+	if shared == nil {
+		return &Store{broker: broker, databases: own}
+	}
+	s := &Store{broker: broker, databases: map[string]*Database{}, own: own}
+	for source := range own {
+		s.databases[source] = shared
+	}
+	return s
 }
 
 // Check implements sink.Store.
@@ -47,9 +57,29 @@ func (s *Store) checkTopic(topic string) error {
 }
 
 // Peek implements sink.Store.
-func (s *Store) Peek(ctx context.Context, source string) (checkpoint []byte, err error) {
+func (s *Store) Peek(ctx context.Context, source string) ([]byte, error) {
+	checkpoint, err := s.databases[source].peek(ctx, source)
+	if checkpoint != nil {
+		s.seen.Store(source, true)
+	}
+	if checkpoint != nil || err != nil {
+		return checkpoint, err
+	}
+	if _, seen := s.seen.Load(source); seen {
+		return nil, sink.ErrCheckpointLost
+	}
+	if s.own != nil {
+		if left, _ := s.own[source].peek(ctx, source); left != nil { // cdc need not have the right to look there
+			return nil, problem.New("the checkpoint of %s is in its own database, and not at state.url", source).
+				WithFix("copy its rows of cdc_state and cdc_dead_letter there, or remove state")
+		}
+	}
+	return nil, nil
+}
+
+func (d *Database) peek(ctx context.Context, source string) (checkpoint []byte, err error) {
 	var format int
-	err = s.databases[source].query(ctx, "SELECT format, checkpoint FROM cdc_state WHERE source = ?", []any{source}, []any{&format, &checkpoint}, func() {})
+	err = d.query(ctx, "SELECT format, checkpoint FROM cdc_state WHERE source = ?", []any{source}, []any{&format, &checkpoint}, func() {})
 	if format > Version {
 		return nil, problem.New("the state of %s has the format %d, and this cdc knows %d", source, format, Version).WithFix("upgrade cdc")
 	}
@@ -66,7 +96,7 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 			return err
 		}
 	}
-	return pause(ctx, time.Second)
+	return wait.For(ctx, time.Second)
 }
 
 // Claim implements sink.Store. A process that has lost its lease cannot claim.
@@ -102,13 +132,4 @@ func (s *Store) claim(ctx context.Context, n *session) (_ sink.Session, checkpoi
 		return nil, nil, err
 	}
 	return n, checkpoint, nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
