@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
+	"strings"
 
 	"github.com/cdc/cdc/internal/cluster"
 	"github.com/cdc/cdc/internal/config"
+	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/sink/state"
@@ -32,24 +35,29 @@ func destinationOf(cfg *config.Config) destination {
 	databases := map[string]*state.Database{}
 	var shared *state.Database
 	if cfg.State.URL.Reveal() != "" {
-		shared = stateDatabase(cfg.State)
+		shared = stateDatabase(cfg.State, "the state's url")
 	}
 	for _, src := range cfg.Sources {
-		databases[src.Name] = stateDatabase(src.Access)
+		databases[src.Name] = stateDatabase(src.Access, sourcesURL)
 	}
 	store := state.New(cfg.Sink.Broker, databases, shared)
 	return destination{store, cluster.Leases{Store: store, Name: cfg.Cluster}, nil}
 }
 
-func stateDatabase(access config.Access) *state.Database {
-	return state.NewDatabase(func(ctx context.Context) (driver.Conn, error) {
+// sourcesURL is how a database's problems speak of its URL.
+const sourcesURL = "the source's url"
+
+func stateDatabase(access config.Access, urlName string) *state.Database {
+	return state.NewDatabase(func(ctx context.Context) (conn driver.Conn, err error) {
 		password, err := access.Password.Or(access.PasswordFile)
-		if err != nil {
-			return nil, err
+		if err == nil && access.Driver() == config.MySQL {
+			conn, err = mysql.Connect(ctx, mysql.Options{URL: access.URL.Reveal(), Password: password})
+		} else if err == nil {
+			conn, err = postgres.Connect(ctx, postgres.Options{Name: "state", URL: access.URL.Reveal(), Password: password})
 		}
-		if access.Driver() == config.MySQL {
-			return mysql.Connect(ctx, mysql.Options{URL: access.URL.Reveal(), Password: password})
+		if p, ok := errors.AsType[*problem.Problem](err); ok {
+			p.Fix = strings.ReplaceAll(p.Fix, sourcesURL, urlName)
 		}
-		return postgres.Connect(ctx, postgres.Options{Name: "state", URL: access.URL.Reveal(), Password: password})
+		return conn, err
 	}, access.Driver() == config.Postgres)
 }

@@ -141,7 +141,7 @@ func TestDamageIsNeverTakenForEvents(t *testing.T) {
 	}
 	path := filepath.Join(folder, files[0].Name)
 	whole, _ := os.ReadFile(path)
-	for i := 0; i < len(whole); i++ {
+	for i := range whole {
 		damaged := slices.Clone(whole)
 		damaged[i] ^= 0x10
 		if err := os.WriteFile(path, damaged, 0o600); err != nil {

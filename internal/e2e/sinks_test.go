@@ -237,7 +237,8 @@ func TestEveryOtherSinkRefusesAWrongLoginAndWhatNeedsKafka(t *testing.T) {
 				return
 			}
 			contains(t, s.command(1, "check"), "refused the", "login")
-			s.block = s.broker.Sink[:strings.Index(s.broker.Sink, "tls:")] + "tls: true}"
+			s.block, _, _ = strings.Cut(s.broker.Sink, "tls:")
+			s.block += "tls: true}"
 			contains(t, s.command(1, "check"), cmp.Or(map[string]string{"pulsar": "tls"}[kind], "certificate"))
 		})
 	}

@@ -108,18 +108,20 @@ func (p *producer) Send(ctx context.Context, records []sink.Record) error {
 	if err == nil {
 		err = p.send(lanes, progress)
 	}
-	if topic, ok := errors.AsType[unroutable](err); ok {
+	switch topic, unrouted := errors.AsType[unroutable](err); {
+	case err == nil:
+		p.mirror.copy(p, records, progress)
+		return nil
+	case unrouted:
 		p.unrouted.Store(string(topic))
 		return problem.Passing("no queue in RabbitMQ takes the topic %s, so its events wait", string(topic)).
 			WithFix("bind a durable queue to the exchange %s, with that routing key or with #", p.Exchange)
-	} else if err != nil && !watchdog.Stop() {
+	case errors.Is(err, errRejected):
+		return err
+	case !watchdog.Stop():
 		return problem.Passing("RabbitMQ has confirmed nothing for %v", sink.Timeout).WithFix("see whether it has a memory or disk alarm")
-	} else if err != nil && !errors.Is(err, errRejected) {
-		return p.explain(err)
-	} else if err == nil {
-		p.mirror.copy(p, records, progress)
 	}
-	return err
+	return p.explain(err)
 }
 
 // send has one message of each lane on its way at a time, as a queue may reject one and take the next.
@@ -153,7 +155,8 @@ func (p *producer) send(lanes [][]*sink.Record, progress func()) error {
 
 func (p *producer) Close() error {
 	go func() {
-		for range p.publisher.returned { // or the client would wait for room there
+		for open := true; open; { // or the client would wait for room there
+			_, open = <-p.publisher.returned
 		}
 	}()
 	return p.conn.Close()

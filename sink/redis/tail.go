@@ -20,9 +20,7 @@ func (b broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Reco
 	defer client.Close()
 	list := func(ctx context.Context) (streams []string, _ error) {
 		keys := client.ScanType(ctx, 0, "", 1000, "stream").Iterator()
-		for keys.Next(ctx) {
-			streams = append(streams, keys.Val())
-		}
+		streams = slices.Collect(keys.Vals(ctx))
 		return streams, explain(keys.Err())
 	}
 	return tail.Run(ctx, each, list, func(ctx context.Context, topic string, fromBeginning bool) ([]sink.Reader, error) {
