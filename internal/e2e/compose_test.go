@@ -111,6 +111,8 @@ func TestDockerfileBuildsAStaticCDC(t *testing.T) {
 	runAtRoot(t, []string{"VERSION=v1.2.3", "OUT=" + binary}, "sh", "-c", strings.Replace(string(line[1]), "/out/cdc", `"$OUT"`, 1))
 
 	contains(t, string(runAtRoot(t, nil, binary, "version")), "cdc v1.2.3 ")
+	// A library that looks methods up by name makes the linker keep them all, which costs every user 15 MiB.
+	equal(t, "whether the linker has kept unused methods", strings.Contains(string(runAtRoot(t, nil, "go", "tool", "nm", binary)), "go-redis/v9.(*Client).GeoAdd"), false)
 	info, err := buildinfo.ReadFile(binary)
 	check(t, err)
 	equal(t, "it is built without cgo", slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "0"}), true)
