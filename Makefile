@@ -43,7 +43,8 @@ homework: need-go need-micromamba ## run three small services on the Go librarie
 	@go run ./examples/homework
 
 test: need-go need-micromamba ## run every test, on real databases and brokers
-	$(TEST) ./...
+	$(TEST) $$(go list ./... | grep -v /internal/faults)
+	$(TEST) ./internal/faults # alone: its writers keep their pace, and outrun a machine that is busy
 
 lint: need-go $(LINTER) ## run go vet and golangci-lint
 	go vet ./...

@@ -121,7 +121,7 @@ func TestDuckDBReadsTheArchiveAndVerifyFindsDamage(t *testing.T) {
 	folder := t.TempDir()
 	s := archiving(t, func(string) string { return "file://" + folder }, ", flush_every: 200ms, cold_after: 5d, expire_after: 50d")
 	s.start()
-	for i, days := range []int{60, 10, 2, 2, 0} {
+	for i, days := range []int{60, 10, 2, 2, 1} {
 		s.insertAged(10*i+1, 10*i+10, days)
 		s.eventually("a flush", func() bool { _, tiers := s.find(); return !strings.Contains(tiers, "hot") })
 	}

@@ -60,6 +60,10 @@ func own[O any, T io.Closer](t *testing.T, start func(context.Context, O) (T, er
 }
 
 func TestMain(m *testing.M) {
+	// The brokers would spend more time optimising their code than running it.
+	if err := os.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1"); err != nil {
+		panic(err)
+	}
 	status := m.Run()
 	for close(started); len(started) > 0; {
 		if err := (<-started).Close(); err != nil {

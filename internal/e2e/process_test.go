@@ -141,11 +141,11 @@ func (s *scenario) position() string {
 // eventually fails the test unless the condition comes to hold.
 func (s *scenario) eventually(what string, condition func() bool) {
 	s.Helper()
-	for ctx := s.patient(); !condition(); {
+	for ctx, began := s.patient(), time.Now(); !condition(); {
 		select {
 		case <-ctx.Done():
 			s.Fatal("gave up waiting for", what)
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(min(50*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)): // many conditions run a command
 		}
 	}
 }

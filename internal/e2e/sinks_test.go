@@ -37,6 +37,7 @@ type sinkScenario struct {
 
 // onEverySink runs a test on all five, with the databases taking turns.
 func onEverySink(t *testing.T, test func(*sinkScenario)) {
+	sharedBrokers["rabbitmq"](t) // before the parallel tests begin: on a loaded machine its first start takes minutes
 	t.Parallel()
 	for i, kind := range append(slices.Clone(testenv.BrokerKinds), "kafka") {
 		t.Run(kind, func(t *testing.T) { test(newSinkScenario(t, kind, i%2 == 0)) })

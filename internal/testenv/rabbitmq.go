@@ -38,7 +38,8 @@ func (b *Broker) asRabbitMQ(ctx context.Context) error {
 			"RABBITMQ_CONFIG_FILE=" + b.path("rabbitmq.conf"), "RABBITMQ_MNESIA_BASE=" + b.path("data"), "RABBITMQ_LOG_BASE=" + b.scratch.dir, "RABBITMQ_LOGS=-",
 			"RABBITMQ_ENABLED_PLUGINS_FILE=" + b.path("plugins"), "RABBITMQ_NODENAME=rabbit@localhost", "RABBITMQ_DIST_PORT=" + b.ports[0].number,
 			"RABBITMQ_ALLOW_INPUT=1", // with which the script becomes the server, and does not fork it
-			"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+			// Erlang's busy waiting starves it on a loaded machine.
+			"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none -noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		}}
 	}
 	b.ready = func(context.Context) error { return b.OnChannel(func(*amqp.Channel) error { return nil }) }

@@ -24,6 +24,7 @@ import (
 var broker *testenv.Kafka
 
 func TestMain(m *testing.M) {
+	atStart := goleak.IgnoreCurrent() // some libraries start a goroutine when they are imported
 	var err error
 	broker, err = testenv.StartKafka(context.Background(), testenv.KafkaOptions{
 		Settings: map[string]string{"log.cleaner.backoff.ms": "50"},
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	status := m.Run()
-	if err := errors.Join(broker.Close(), goleak.Find()); err != nil {
+	if err := errors.Join(broker.Close(), goleak.Find(atStart)); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(status)
