@@ -64,9 +64,11 @@ func (s *Store) Peek(ctx context.Context, source string) (checkpoint []byte, err
 
 	err = c.within(ctx, patience, func(ctx context.Context) error {
 		// A claim creates these in the other order, so one under way cannot look like a loss.
-		deadLetters, err := c.describe(ctx, sink.DeadLetterTopic(source))
-		if err != nil {
-			return err
+		var deadLetters *topicInfo
+		if isSource(source) {
+			if deadLetters, err = c.describe(ctx, sink.DeadLetterTopic(source)); err != nil {
+				return err
+			}
 		}
 		checkpoints, err := c.describe(ctx, checkpointTopic(source))
 		switch {
