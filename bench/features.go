@@ -2,23 +2,16 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
 )
 
 // orderSchema describes every member of orderPayload.
-const orderSchema = `{"type": "object", "additionalProperties": false, "required": ["n", "order_id", "status", "total_amount", "customer", "items"],
-"properties": {
-	"n": {"type": "integer", "minimum": 0}, "key": {"type": "string"}, "order_id": {"type": "string", "minLength": 1, "maxLength": 64},
-	"status": {"enum": ["created", "paid", "shipped"]}, "currency": {"enum": ["EUR", "USD"]}, "total_amount": {"type": "number", "minimum": 0},
-	"customer": {"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "name": {"type": "string"}, "email": {"type": "string"}}},
-	"items": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/item"}},
-	"shipping": {"type": "object", "properties": {
-		"street": {"type": "string"}, "city": {"type": "string"}, "postcode": {"type": "string"}, "express": {"type": "boolean"}}},
-	"coupon": {"type": ["string", "null"]}},
-"$defs": {"item": {"type": "object", "required": ["sku", "quantity"], "properties": {
-	"sku": {"type": "string"}, "quantity": {"type": "integer", "minimum": 1}, "price": {"type": "number"}}}}}`
+//
+//go:embed order.schema.json
+var orderSchema string
 
 // measureMapping holds cdc with a route and a schema against cdc without them. The route copies one event in ten.
 func measureMapping(ctx context.Context, l *lab) error {

@@ -1,19 +1,16 @@
 package schema
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func BenchmarkValidate(b *testing.B) {
-	s, err := compileText(`{"type": "object", "additionalProperties": false, "required": ["n", "order_id", "status", "total_amount", "customer", "items"],
-"properties": {
-	"n": {"type": "integer", "minimum": 0}, "key": {"type": "string"}, "order_id": {"type": "string", "minLength": 1, "maxLength": 64},
-	"status": {"enum": ["created", "paid", "shipped"]}, "currency": {"enum": ["EUR", "USD"]}, "total_amount": {"type": "number", "minimum": 0},
-	"customer": {"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "name": {"type": "string"}, "email": {"type": "string"}}},
-	"items": {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/item"}},
-	"shipping": {"type": "object", "properties": {
-		"street": {"type": "string"}, "city": {"type": "string"}, "postcode": {"type": "string"}, "express": {"type": "boolean"}}},
-	"coupon": {"type": ["string", "null"]}},
-"$defs": {"item": {"type": "object", "required": ["sku", "quantity"], "properties": {
-	"sku": {"type": "string"}, "quantity": {"type": "integer", "minimum": 1}, "price": {"type": "number"}}}}}`)
+	text, err := os.ReadFile("../bench/order.schema.json")
+	if err != nil {
+		b.Fatal(err)
+	}
+	s, err := compileText(string(text))
 	if err != nil {
 		b.Fatal(err)
 	}

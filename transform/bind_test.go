@@ -6,21 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/transform"
 )
-
-func wantProblems(t *testing.T, err error, wants ...string) {
-	t.Helper()
-	problems := problem.List(err)
-	if len(problems) != len(wants) {
-		t.Fatalf("got %d problems, want %d:\n%v", len(problems), len(wants), err)
-	}
-	for i, p := range problems {
-		wantContains(t, p.Error(), wants[i])
-		wantEqual(t, "lasts and has a fix", !p.Passing && p.Fix != "", true)
-	}
-}
 
 func TestNewReportsEveryProblem(t *testing.T) {
 	table := tableOf("id:integer kind payload:integer created_at:bool order_id doc:json source")
@@ -30,7 +18,7 @@ func TestNewReportsEveryProblem(t *testing.T) {
 		TimeZone: "Mars/Olympus",
 		Topic:    "shop.{dok.region}",
 	}, transform.Env{Source: "shop"})
-	wantProblems(t, err,
+	problemtest.Want(t, err,
 		`table public.outbox: columns.traceparent: the template "{doc" has a { that is not closed`,
 		`time_zone "Mars/Olympus" is not a known time zone`,
 		"table public.outbox: no column holds the event_type: none is named event_type or type. Fix: in the table's settings, "+
@@ -50,7 +38,7 @@ func TestUnusedColumnMayBeUnreadable(t *testing.T) {
 	table := tableOf("id type payload search")
 	table.Columns[3].Unreadable = "is a generated column"
 	_, err := transform.New(table, transform.Options{}, transform.Env{Source: "shop"})
-	wantProblems(t, err)
+	problemtest.Want(t, err)
 }
 
 func TestValidate(t *testing.T) {
@@ -71,9 +59,9 @@ func TestValidate(t *testing.T) {
 		{transform.Options{Topic: "__{key}"}, "starts with __"},
 		{transform.Options{Topic: "{source_name}.checkpoints"}, "as cdc's own topics do"},
 	} {
-		wantProblems(t, validate(tt.opts), tt.want)
+		problemtest.Want(t, validate(tt.opts), tt.want)
 	}
-	wantProblems(t, validate(transform.Options{}))
+	problemtest.Want(t, validate(transform.Options{}))
 }
 
 func TestDescribe(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/transform"
 )
 
@@ -54,7 +55,7 @@ func TestWhenIsCheckedAtStart(t *testing.T) {
 		`count.x == 1`: "cannot hold JSON",
 	} {
 		_, err := transform.New(tableOf(conditionColumns), transform.Options{When: when}, transform.Env{Source: "shop"})
-		wantProblems(t, err, want)
+		problemtest.Want(t, err, want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/transform"
 )
@@ -88,7 +89,7 @@ func TestDeadLetterAtEveryLimit(t *testing.T) {
 		r.letter("e", "t", "x")
 	}
 	b.maxDead = 50
-	wantProblems(t, r.stop("e", "t", "x"), "accepts records of only 50 bytes")
+	problemtest.Want(t, r.stop("e", "t", "x"), "accepts records of only 50 bytes")
 }
 
 func TestParseRefusesOtherDocuments(t *testing.T) {
@@ -124,7 +125,7 @@ func TestRowSizeLimit(t *testing.T) {
 	b.Reset()
 	row.Values[0] = []byte("e2")
 	err = r.Append(&b, row, position("p"))
-	wantProblems(t, err, "`cdc checkpoint reset shop --pass ")
+	problemtest.Want(t, err, "`cdc checkpoint reset shop --pass ")
 	wantEqual(t, "bytes added", b.Size(), 0)
 
 	digest := regexp.MustCompile("([0-9a-f]{16})`").FindStringSubmatch(err.Error())[1]
@@ -136,5 +137,5 @@ func TestRowSizeLimit(t *testing.T) {
 		fmt.Sprintf(`{"column":"payload","kind":"json","omitted":%d}`, len(row.Values[2])))
 
 	row.Values[0] = []byte("e3")
-	wantProblems(t, r.Append(&b, row, position("p")), "--pass")
+	problemtest.Want(t, r.Append(&b, row, position("p")), "--pass")
 }

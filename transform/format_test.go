@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/transform"
 )
@@ -53,7 +54,7 @@ func TestPathsLeadIntoADecodedPayload(t *testing.T) {
 	wantContains(t, r.letter("t", `{"id":"e","body":"CCo="}`).Reason.Cause, "does not hold JSON")
 	opts.PayloadEncoding = "base64"
 	_, err := transform.New(r.table, opts, transform.Env{Source: "shop"})
-	wantProblems(t, err, "a path into the payload, whose encoding is base64")
+	problemtest.Want(t, err, "a path into the payload, whose encoding is base64")
 }
 
 func TestTombstones(t *testing.T) {
@@ -62,7 +63,7 @@ func TestTombstones(t *testing.T) {
 		isTombstone := func(payload string) bool { return r.record("e", "t", payload).Value == nil }
 		wantEqual(t, "tombstones: "+setting, fmt.Sprint(isTombstone(null), isTombstone(" "), isTombstone("{}")), want)
 	}
-	wantProblems(t, validate(transform.Options{Tombstones: "true"}), "need the format raw")
+	problemtest.Want(t, validate(transform.Options{Tombstones: "true"}), "need the format raw")
 }
 
 // asCloudEvent reads a record as Kafka's protocol binding says, with the SDK's own readers.
@@ -155,7 +156,7 @@ func TestTimeFormats(t *testing.T) {
 		}
 	}
 	for _, format := range []string{"yyyy-MM-dd", "%Y-%m-%d", "2006-01-02 03:04", "epoch_millis", "2006-01-02 15:04 MST"} {
-		wantProblems(t, validate(transform.Options{TimeFormat: format}), "time_format")
+		problemtest.Want(t, validate(transform.Options{TimeFormat: format}), "time_format")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/transform"
 )
 
@@ -44,6 +45,6 @@ func TestOneBadCopySendsNone(t *testing.T) {
 
 func TestOnInvalidStop(t *testing.T) {
 	r := newRig(t, "id type payload", transform.Options{OnInvalid: "Stop"}, transform.Env{})
-	wantProblems(t, r.stop("e-1", "t", "{"), "invalid row at 0/16B3748 (event e-1): column payload does not hold JSON")
+	problemtest.Want(t, r.stop("e-1", "t", "{"), "invalid row at 0/16B3748 (event e-1): column payload does not hold JSON")
 	r.record("e-2", "t", "{}")
 }

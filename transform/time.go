@@ -22,7 +22,7 @@ func (b *binder) bindTime() {
 	m := b.m
 	m.parseTime = newTimeReader(m.opts.TimeFormat)
 	if m.opts.TimeZone != "" || m.env.ServerZone == "" {
-		m.zone, _ = loadZone(m.opts.TimeZone) // a bad name is among the problems of the options
+		m.zone, _ = LoadZone(m.opts.TimeZone) // a bad name is among the problems of the options
 	}
 	if i := m.plainColumn(timestamp); i >= 0 {
 		switch kind := m.table.Columns[i].Kind; {
@@ -105,8 +105,8 @@ func inZone(wall time.Time, zone *time.Location) time.Time {
 	return wall.Add(-before)
 }
 
-// loadZone takes a name from the IANA database, or an offset. The empty name is UTC.
-func loadZone(name string) (*time.Location, error) {
+// LoadZone takes a name from the IANA database, or an offset. The empty name is UTC.
+func LoadZone(name string) (*time.Location, error) {
 	if name == "Local" {
 		return nil, errors.New("differs from one machine to the next")
 	}
@@ -118,7 +118,7 @@ func loadZone(name string) (*time.Location, error) {
 }
 
 func checkZone(name string) *problem.Problem {
-	if _, err := loadZone(name); err != nil {
+	if _, err := LoadZone(name); err != nil {
 		return problem.New("time_zone %q is not a known time zone", name).
 			WithFix(`write a name such as Asia/Shanghai or UTC, with its capitals, or an offset such as "+08:00"`)
 	}

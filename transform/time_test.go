@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/transform"
 )
 
@@ -77,7 +78,7 @@ func TestInstantInATemplateIgnoresTheZone(t *testing.T) {
 func TestServerNotOnUTC(t *testing.T) {
 	env := transform.Env{Source: "shop", ServerZone: "Asia/Shanghai"}
 	_, err := transform.New(tableOf("id type payload created_at:wall_time"), transform.Options{}, env)
-	wantProblems(t, err, "`time_zone: \"Asia/Shanghai\"`")
+	problemtest.Want(t, err, "`time_zone: \"Asia/Shanghai\"`")
 
 	r := newRig(t, "id type payload created_at:wall_time", transform.Options{TimeZone: "UTC"}, env)
 	wantContains(t, string(r.record("e", "t", "1", "2027-03-15 10:30:00").Value), "2027-03-15T10:30:00Z")
@@ -85,5 +86,5 @@ func TestServerNotOnUTC(t *testing.T) {
 	// Whether text has a zone shows only in each row.
 	r = newRig(t, "id type payload created_at", transform.Options{}, env)
 	r.record("e", "t", "1", "2027-03-15T10:30:00Z")
-	wantProblems(t, r.stop("e", "t", "1", "2027-03-15 10:30:00"), "holds times without a zone")
+	problemtest.Want(t, r.stop("e", "t", "1", "2027-03-15 10:30:00"), "holds times without a zone")
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/transform"
 )
@@ -75,7 +76,7 @@ func TestPrepareFails(t *testing.T) {
 
 func TestFixedTopicIsCheckedWithTheSourcesName(t *testing.T) {
 	_, err := transform.New(tableOf("id type payload"), transform.Options{Topic: "x.{source_name}"}, transform.Env{Source: "checkpoints"})
-	wantProblems(t, err, `the topic "x.checkpoints"`)
+	problemtest.Want(t, err, `the topic "x.checkpoints"`)
 }
 
 func TestTopicMatcher(t *testing.T) {

@@ -42,8 +42,7 @@ type Member struct {
 	ailing     []string
 	noted      time.Time
 	reported   time.Time
-	complaint  string
-	complained time.Time
+	complaints problem.Repeats
 }
 
 // NewMember returns a member that has yet to join. The instance's name should outlast a restart.
@@ -82,7 +81,7 @@ func (m *Member) belong(ctx context.Context, service *relay.Service) {
 			m.complain(err)
 		}
 		pause, cancel := context.WithTimeout(ctx, heartbeatInterval)
-		_ = m.await(pause, func() bool { return m.due && err == nil }) // either way it is time for the next step
+		_ = m.Await(pause, func() bool { return m.due && err == nil }) // either way it is time for the next step
 		cancel()
 	}
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -97,7 +96,7 @@ func (m *Member) awaitOffers(ctx context.Context, service *relay.Service) {
 	for last, since := 0, time.Now(); ctx.Err() == nil && time.Since(since) < gatherOffers; time.Sleep(5 * time.Millisecond) {
 		waiting := 0
 		for _, status := range service.Statuses() {
-			if status.State == relay.Starting && m.read(func() bool { return m.bySource[status.Source] == nil }) {
+			if status.State == relay.Starting && m.Holds(func() bool { return m.bySource[status.Source] == nil }) {
 				waiting++
 			}
 		}
@@ -111,14 +110,14 @@ func (m *Member) awaitOffers(ctx context.Context, service *relay.Service) {
 
 // step joins if there is a reason to, and otherwise shows that the member is alive.
 func (m *Member) step(ctx context.Context, service *relay.Service) error {
-	due := !m.joined || m.read(func() bool { return m.due })
+	due := !m.joined || m.Holds(func() bool { return m.due })
 	if due || time.Since(m.noted) > noteInterval && (!bytes.Equal(m.note, m.noteOf(service)) || !slices.Equal(m.ailing, ailingOf(service))) {
 		return m.join(ctx, service)
 	}
 	sent := time.Now()
 	err := m.group.Heartbeat(ctx)
 	if err == nil || errors.Is(err, kafka.ErrRebalancing) {
-		m.update(func() { m.confirmed, m.refusal = sent, nil })
+		m.Update(func() { m.confirmed, m.refusal = sent, nil })
 	}
 	if err != nil || time.Since(m.reported) < reportInterval {
 		return err
@@ -141,7 +140,7 @@ func (m *Member) join(ctx context.Context, service *relay.Service) error {
 			zap.Int("own", len(assigned)), zap.Int("offered", len(offer.Sources)))
 	}
 	// One that takes its former self's place gets the old share without a rebalance, whatever it offers now.
-	m.joined, m.note, m.ailing, m.noted, m.complaint = !first, offer.Note, offer.Ailing, time.Now(), ""
+	m.joined, m.note, m.ailing, m.noted, m.complaints = !first, offer.Note, offer.Ailing, time.Now(), problem.Repeats{}
 	return nil
 }
 
@@ -170,16 +169,15 @@ func (m *Member) startOver(ctx context.Context, cause error) {
 
 func (m *Member) complain(err error) {
 	p := problem.List(err)[0]
-	m.update(func() {
+	m.Update(func() {
 		if m.refusal = nil; !p.Passing {
 			m.refusal = p
 		}
 	})
-	if m.read(func() bool { return len(m.bySource) == 0 }) {
+	if m.Holds(func() bool { return len(m.bySource) == 0 }) {
 		return // the sources have said why
 	}
-	if p.Cause != m.complaint || time.Since(m.complained) > 5*time.Minute {
+	if m.complaints.Due(p) {
 		m.log.Warn("cannot reach the cluster; retrying", zap.String("cause", p.Cause), zap.String("fix", p.Fix))
-		m.complaint, m.complained = p.Cause, time.Now()
 	}
 }

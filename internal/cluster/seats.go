@@ -5,17 +5,16 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink/kafka"
 )
 
 // seats is what the sources and the member's loop share. It implements relay.Cluster.
 type seats struct {
-	mu       sync.Mutex
-	changed  chan struct{} // closed and replaced at each change
+	wait.Monitor
 	bySource map[string]*seat
 	// confirmed is when the last request was sent that showed this instance to be a member.
 	// For a session's timeout from then on, no other can have been given its sources.
@@ -34,37 +33,12 @@ type seat struct {
 
 func (s *seat) leaving() bool { return !s.assigned && s.revoke != nil }
 
-func newSeats() *seats { return &seats{changed: make(chan struct{}), bySource: map[string]*seat{}} }
-
-func (s *seats) update(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-// await returns once done, which it calls under the lock, has reported true.
-func (s *seats) await(ctx context.Context, done func() bool) error {
-	for {
-		s.mu.Lock()
-		finished, changed := done(), s.changed
-		s.mu.Unlock()
-		if finished {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
+func newSeats() *seats { return &seats{bySource: map[string]*seat{}} }
 
 // Take implements relay.Cluster.
 func (s *seats) Take(ctx context.Context, source string, standBy func()) (held context.Context, release func(), err error) {
 	var mine *seat
-	s.update(func() {
+	s.Update(func() {
 		if s.bySource[source] == nil {
 			s.bySource[source], s.due = &seat{}, true
 		}
@@ -77,16 +51,16 @@ func (s *seats) Take(ctx context.Context, source string, standBy func()) (held c
 		}
 		return held != nil || refusal != nil
 	}
-	err = s.await(ctx, func() bool { return taken() || mine.decided })
+	err = s.Await(ctx, func() bool { return taken() || mine.decided })
 	if err == nil && held == nil && refusal == nil {
 		standBy()
-		err = s.await(ctx, taken)
+		err = s.Await(ctx, taken)
 	}
 	if held == nil {
 		return nil, nil, errors.Join(err, refusal)
 	}
 	return held, func() {
-		s.update(func() {
+		s.Update(func() {
 			mine.revoke()
 			// Its next owner is waiting to hear of that. But with only some let go of, the next plan might move others.
 			mine.revoke, s.due = nil, s.due || !mine.assigned && !s.any(func(other *seat) bool { return other != mine && other.leaving() })
@@ -97,27 +71,21 @@ func (s *seats) Take(ctx context.Context, source string, standBy func()) (held c
 // Confirm implements relay.Cluster.
 func (s *seats) Confirm(ctx context.Context) error {
 	current := func() bool { return time.Since(s.confirmed) < kafka.SessionTimeout }
-	if s.read(current) {
+	if s.Holds(current) {
 		return nil
 	}
 	patient, cancel := context.WithTimeout(ctx, kafka.SessionTimeout)
 	defer cancel()
-	if s.await(patient, func() bool { return current() || s.evicted }) != nil || !s.read(current) {
+	if s.Await(patient, func() bool { return current() || s.evicted }) != nil || !s.Holds(current) {
 		return problem.Passing("this instance cannot tell whether the source is still its own, as the group's coordinator does not answer").
 			WithFix("look at the brokers' health and the network to them")
 	}
 	return nil
 }
 
-func (s *seats) read(look func() bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return look()
-}
-
 // offer returns what to join with.
 func (s *seats) offer() (offer kafka.Offer) {
-	s.update(func() {
+	s.Update(func() {
 		offer.Sources, s.due = slices.Sorted(maps.Keys(s.bySource)), false
 		for _, source := range offer.Sources {
 			if seat := s.bySource[source]; seat.assigned || seat.revoke != nil {
@@ -130,7 +98,7 @@ func (s *seats) offer() (offer kafka.Offer) {
 
 // settle takes the outcome of an offer.
 func (s *seats) settle(offer kafka.Offer, assigned []string, sent time.Time) {
-	s.update(func() {
+	s.Update(func() {
 		s.confirmed, s.evicted, s.refusal = sent, false, nil
 		for _, source := range offer.Sources {
 			seat := s.bySource[source]
@@ -148,7 +116,7 @@ func (s *seats) settle(offer kafka.Offer, assigned []string, sent time.Time) {
 
 // forfeit gives up every source, as others may have them by now. It returns once none is running.
 func (s *seats) forfeit(ctx context.Context) error {
-	s.update(func() {
+	s.Update(func() {
 		s.confirmed, s.evicted, s.due = time.Time{}, true, true
 		for _, seat := range s.bySource {
 			if seat.assigned = false; seat.revoke != nil {
@@ -156,7 +124,7 @@ func (s *seats) forfeit(ctx context.Context) error {
 			}
 		}
 	})
-	return s.await(ctx, func() bool { return !s.any((*seat).leaving) })
+	return s.Await(ctx, func() bool { return !s.any((*seat).leaving) })
 }
 
 func (s *seats) any(is func(*seat) bool) bool {

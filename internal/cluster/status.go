@@ -82,7 +82,7 @@ func (m *Member) noteOf(service *relay.Service) []byte {
 	const most = 200 // the whole group has to fit one record
 	problems := map[string]*problem.Problem{}
 	for _, status := range service.Statuses() {
-		stuck := status.Ailing || status.State == relay.Stopped || m.read(func() bool { return m.bySource[status.Source] == nil })
+		stuck := status.Ailing || status.State == relay.Stopped || m.Holds(func() bool { return m.bySource[status.Source] == nil })
 		if stuck && status.Problem != nil && len(problems) < most {
 			problems[status.Source] = status.Problem
 		}

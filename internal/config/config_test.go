@@ -14,6 +14,7 @@ import (
 
 	"github.com/cdc/cdc/internal/archive"
 	"github.com/cdc/cdc/internal/console"
+	"github.com/cdc/cdc/internal/problem/problemtest"
 	"github.com/cdc/cdc/internal/reconcile"
 	"github.com/cdc/cdc/internal/secret"
 	"github.com/cdc/cdc/internal/textfile"
@@ -222,7 +223,7 @@ func TestPasswordFile(t *testing.T) {
 		}
 		write(t, dir, "db.txt", "\n")
 		_, err := Load(path)
-		wantProblems(t, err, path+":9: the file "+filepath.Join(dir, "db.txt")+" is empty")
+		problemtest.Want(t, err, path+":9: the file "+filepath.Join(dir, "db.txt")+" is empty")
 	}
 }
 
@@ -235,7 +236,7 @@ func TestUnreadableFiles(t *testing.T) {
 		write(t, dir, "wide.yaml", inUTF16(binary.BigEndian, base)[2:]):         "UTF-16 with a byte order mark",
 	} {
 		_, err := Load(path)
-		wantProblems(t, err, want)
+		problemtest.Want(t, err, want)
 	}
 }
 

@@ -7,24 +7,8 @@ import (
 	"testing"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/problem/problemtest"
 )
-
-// wantProblems also checks that no message has the password that tests use.
-func wantProblems(t *testing.T, err error, wants ...string) {
-	t.Helper()
-	problems := problem.List(err)
-	if len(problems) != len(wants) {
-		t.Fatalf("got %d problems, want %d:\n%v", len(problems), len(wants), err)
-	}
-	for i, p := range problems {
-		if !strings.Contains(p.Error(), wants[i]) || p.Fix == "" || p.Passing {
-			t.Errorf("got %v\nwant a lasting problem with a fix and %s", p, wants[i])
-		}
-		if strings.Contains(p.Error(), "hunter2") {
-			t.Errorf("the password is in %v", p)
-		}
-	}
-}
 
 func TestProblems(t *testing.T) {
 	withKafka := func(line string) string { return baseWith("sources:", "    "+line+"\nsources:") }
@@ -146,7 +130,7 @@ func TestProblems(t *testing.T) {
 	} {
 		t.Run(tt.want, func(t *testing.T) {
 			_, err := parse("cdc.yaml", tt.text, false)
-			wantProblems(t, err, tt.want)
+			problemtest.Want(t, err, tt.want)
 		})
 	}
 }
@@ -154,7 +138,7 @@ func TestProblems(t *testing.T) {
 func TestUnquotedPasswordIsRefusedUnseen(t *testing.T) {
 	for _, start := range []string{"@", "*", "&", "!", "!!", "|", ">", "`", "[", "{", "'", `"\`, "- ", "a: ", "${"} {
 		_, err := parse("cdc.yaml", base+"    password: "+start+"hunter2\n", false)
-		wantProblems(t, err, "cdc.yaml:9: ")
+		problemtest.Want(t, err, "cdc.yaml:9: ")
 	}
 }
 
@@ -170,7 +154,7 @@ sink:
     brokers: [a]
     topics: {partitions: many}
 `, false)
-	wantProblems(t, err, "cdc.yaml:2: a source's name", "cdc.yaml:3: url needs NO_URL", `cdc.yaml:5: unknown key "topik"`,
+	problemtest.Want(t, err, "cdc.yaml:2: a source's name", "cdc.yaml:3: url needs NO_URL", `cdc.yaml:5: unknown key "topik"`,
 		"cdc.yaml:9: the broker", "cdc.yaml:10: partitions")
 }
 
@@ -181,7 +165,7 @@ func TestAliasesCannotBlowUp(t *testing.T) {
 		fmt.Fprintf(&text, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	_, err := parse("cdc.yaml", text.String(), false)
-	wantProblems(t, err, "the aliases stand for more than 4 MiB")
+	problemtest.Want(t, err, "the aliases stand for more than 4 MiB")
 }
 
 func FuzzParse(f *testing.F) {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"bufio"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -67,35 +66,5 @@ func (b Backend) search(w http.ResponseWriter, r *http.Request, source Source) e
 		answer["problems"] = problem.List(err)
 	}
 	respond(w, http.StatusOK, answer)
-	return nil
-}
-
-// streamHistory serves sdk/eventsource, and so is a stable API. Its last line tells the end from a cut.
-func (b Backend) streamHistory(w http.ResponseWriter, r *http.Request, source Source) error {
-	q, err := queryOf(r, source)
-	if err != nil {
-		respond(w, http.StatusBadRequest, problem.List(err)[0])
-		return nil
-	}
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	out, at := bufio.NewWriterSize(w, 64<<10), q.After.Clone()
-	lines := json.NewEncoder(out)
-	err = source.History.Find(r.Context(), q, func(e *history.Event) error {
-		at.Pass(e)
-		position, _ := json.Marshal(at) // nothing in it can fail
-		line := map[string]any{"position": base64.RawURLEncoding.EncodeToString(position), "key": e.Key, "value": e.Value, "time": e.Time.UTC()}
-		headers := map[string]string{}
-		for _, h := range e.Headers {
-			headers[h.Key] = string(e.Header(h.Key))
-		}
-		line["headers"] = headers
-		return lines.Encode(line)
-	})
-	if err != nil {
-		_ = lines.Encode(map[string]any{"problem": problem.List(err)[0]}) // nobody is left to tell
-	} else {
-		_ = lines.Encode(map[string]bool{"end": true})
-	}
-	_ = out.Flush()
 	return nil
 }

@@ -193,19 +193,16 @@ func (s *sample) proposeZone(table *Block, serverZone string) {
 	newest, err := time.Parse(time.DateTime, s.newest[clock])
 	ahead := time.Until(newest)
 	offset := ahead.Round(15 * time.Minute)
-	server, unknown := time.LoadLocation(serverZone)
-	if unknown != nil { // an offset, or one of MySQL's abbreviations
+	server, unknown := transform.LoadZone(serverZone)
+	if unknown != nil { // one of MySQL's abbreviations
 		server = time.UTC
-		if at, err := time.Parse("-07:00", serverZone); err == nil {
-			server = time.FixedZone(serverZone, -int(at.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)).Seconds()))
-		}
 	}
 	_, serverOffset := time.Now().In(server).Zone()
 	switch age := time.Duration(serverOffset)*time.Second - ahead; {
 	case err == nil && ahead.Abs() < 5*time.Minute:
 		table.Note("The newest row has the present time in UTC.").Set("time_zone", "UTC")
 	case err != nil || age > -5*time.Minute || offset > 14*time.Hour:
-		if server == time.UTC && unknown != nil {
+		if unknown != nil {
 			table.Note("The server calls its own zone %s, which is ambiguous: write a name such as Europe/Paris.", serverZone)
 		}
 		table.Set("time_zone", server.String())

@@ -41,7 +41,8 @@ type attempt struct {
 	rowEnv     transform.Env
 	layouts    map[*source.Table]*layout
 	pollEditor source.Editor
-	undone     []checkpoint.Cleanup // the last round's, if they have turned out not to hold
+	lastRound  []checkpoint.Cleanup // what the last round of polls had cleaned up
+	undone     []checkpoint.Cleanup // those, if they have turned out not to hold
 
 	// The writer's.
 	stored   []byte

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -31,17 +30,16 @@ type cleaner struct {
 	editor source.Editor // nil if no table is cleaned up
 	log    *zap.Logger
 
-	mu      sync.Mutex
+	mu      wait.Monitor
 	durable []checkpoint.Cleanup
 	done    []checkpoint.Cleanup // kept only for a poll
 	// uncleaned counts these and the rows that are still on their way to the sink.
 	uncleaned int
-	progress  chan struct{} // closed and replaced when uncleaned falls
 	wake      chan struct{}
 }
 
 func newCleaner(p *plan, log *zap.Logger) *cleaner {
-	return &cleaner{plan: p, log: log, progress: make(chan struct{}), wake: make(chan struct{}, 1)}
+	return &cleaner{plan: p, log: log, wake: make(chan struct{}, 1)}
 }
 
 // expect counts a row that has been read, and reports whether the reader has to wait.
@@ -54,19 +52,7 @@ func (c *cleaner) expect(size int) (full bool) {
 
 // await returns once at most some bytes of keys await their clean-up.
 func (c *cleaner) await(ctx context.Context, atMost int) error {
-	for {
-		c.mu.Lock()
-		enough, progress := c.uncleaned <= atMost, c.progress
-		c.mu.Unlock()
-		if enough {
-			return nil
-		}
-		select {
-		case <-progress:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+	return c.mu.Await(ctx, func() bool { return c.uncleaned <= atMost })
 }
 
 // add takes rows that have just become durable.
@@ -126,14 +112,12 @@ func (c *cleaner) drain(ctx context.Context) error {
 	if err := c.clean(ctx, taken); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.plan.poll {
-		c.done = append(c.done, taken...)
-	}
-	c.durable, c.uncleaned = c.durable[len(taken):], c.uncleaned-sizeOf(taken)
-	close(c.progress)
-	c.progress = make(chan struct{})
+	c.mu.Update(func() {
+		if c.plan.poll {
+			c.done = append(c.done, taken...)
+		}
+		c.durable, c.uncleaned = c.durable[len(taken):], c.uncleaned-sizeOf(taken)
+	})
 	return nil
 }
 

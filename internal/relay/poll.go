@@ -11,7 +11,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/cdc/cdc/checkpoint"
 	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
 )
@@ -31,9 +30,8 @@ var errColumnsChanged = errors.New("a table has a new column")
 // A poller reads one table's unmarked rows. It keeps no cursor, which a late commit could fall behind.
 type poller struct {
 	*table
-	limit     int    // follows the size of the rows
-	first     digest // of the last poll's first row
-	lastRound []checkpoint.Cleanup
+	limit int    // follows the size of the rows
+	first digest // of the last poll's first row
 }
 
 // poll publishes round after round. Each begins once the last one's rows are marked or deleted, and so sees none of them.
@@ -58,10 +56,7 @@ func (a *attempt) poll(ctx context.Context) error {
 		if err := a.cleaner.await(ctx, 0); err != nil {
 			return err
 		}
-		done := a.cleaner.takeDone()
-		for _, p := range pollers {
-			p.lastRound = done
-		}
+		a.lastRound = a.cleaner.takeDone()
 		if !more {
 			a.update(func() { a.lag.waiting = time.Time{} })
 			if err := wait.For(ctx, a.PollInterval-time.Since(began)); err != nil {
@@ -96,7 +91,7 @@ func (a *attempt) pollTable(ctx context.Context, p *poller, page *page) (more bo
 	var first digest
 	if len(page.rows) > 0 {
 		if first = digestOf(page.rows[0].Values); first == p.first {
-			a.undone = p.lastRound // so that the next attempt does not publish them again
+			a.undone = a.lastRound // so that the next attempt does not publish them again
 			return false, p.undone()
 		}
 	}

@@ -10,12 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
-	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/schema"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/source"
@@ -59,9 +57,6 @@ type Options struct {
 // A Companion works until held ends. It may then call drained, which returns once the last event
 // is published, and reports whether the whole instance is stopping rather than handing the source over.
 type Companion func(held context.Context, drained func() (stopping bool))
-
-// recheckAfter is how long a stopped source rests.
-const recheckAfter = 30 * time.Second
 
 // A Relay carries one source's events.
 type Relay struct {
@@ -226,70 +221,4 @@ func (r *Relay) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// persevere calls try until it succeeds or ctx ends.
-func (r *Relay) persevere(ctx context.Context, try func(context.Context) error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 5*time.Second
-	var reported string
-	var reportedAt time.Time
-	for {
-		err := try(ctx)
-		if err == nil || ctx.Err() != nil {
-			return
-		}
-		if r.flowed.Swap(false) { // so this failure is a new one
-			reported = ""
-			pauses.Reset()
-		}
-		state, pause := Retrying, pauses.NextBackOff()
-		if problem.Lasting(err) {
-			state, pause = Stopped, recheckAfter
-		}
-		if err.Error() != reported || time.Since(reportedAt) > 5*time.Minute {
-			r.report(state, err)
-			reported, reportedAt = err.Error(), time.Now()
-		}
-		r.update(func() {
-			r.status.Retries, r.status.Problem, r.status.ProblemAt = r.status.Retries+1, gravest(err), time.Now()
-		})
-		r.setState(state)
-		if wait.For(ctx, pause) != nil {
-			return
-		}
-	}
-}
-
-func gravest(err error) *problem.Problem {
-	all := problem.List(err)
-	return all[max(0, slices.IndexFunc(all, func(p *problem.Problem) bool { return !p.Passing }))]
-}
-
-// warn logs each warning when it is new.
-func (r *Relay) warn(warnings []*problem.Problem) {
-	known := r.Status().Warnings
-	for _, w := range warnings {
-		if !slices.ContainsFunc(known, func(k *problem.Problem) bool { return k.Fix == w.Fix }) {
-			r.Log.Warn("at risk", fields(w)...)
-		}
-	}
-	r.update(func() { r.status.Warnings = warnings })
-}
-
-func (r *Relay) report(state State, err error) {
-	level, message := zap.WarnLevel, "source interrupted; retrying"
-	if state == Stopped {
-		level, message = zap.ErrorLevel, "source stopped"
-	}
-	for _, p := range problem.List(err) {
-		r.Log.Log(level, message, fields(p)...)
-	}
-}
-
-func fields(p *problem.Problem) []zap.Field {
-	if p.Fix == "" {
-		return []zap.Field{zap.String("cause", p.Cause)}
-	}
-	return []zap.Field{zap.String("cause", p.Cause), zap.String("fix", p.Fix)}
 }

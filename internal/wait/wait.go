@@ -1,4 +1,4 @@
-// Package wait sleeps in a way that can be interrupted.
+// Package wait waits for a time or a condition, in ways that a context can end.
 package wait
 
 import (
