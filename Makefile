@@ -2,7 +2,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 DB ?= postgres
 FUZZTIME ?= 5s
 
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X main.stamp=$(VERSION)"
+# All is compiled as it is shipped, so that tests and benchmarks see what users get, and each library is compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath $(shell go env GOFLAGS 2>/dev/null)
+BUILD = go build -ldflags "-X main.stamp=$(VERSION)"
 SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 # Most tests wait on a server, so more of them run at once than there are cores.
@@ -47,7 +50,6 @@ test: need-go need-micromamba ## run every test, on real databases and brokers
 	$(TEST) ./internal/faults # alone: its writers keep their pace, and outrun a machine that is busy
 
 lint: need-go $(LINTER) ## run go vet and golangci-lint
-	go vet ./...
 	go vet -tags soak ./...
 	"$(LINTER)" run ./...
 

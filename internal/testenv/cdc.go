@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-// A Binary is cdc, built as it is shipped from the checkout that the current folder is in.
+// A Binary is cdc, built from the checkout that the current folder is in.
 type Binary struct{ scratch scratch }
 
 // BuildCDC builds cdc, passing go build any further flags.
