@@ -26,10 +26,11 @@ dist: need-go ## build an archive for each platform, and their checksums, in dis
 	$(BUILD) -o "$$work/cdc" ./cmd/cdc; \
 	for platform in $(PLATFORMS); do \
 		name="cdc-$(VERSION)-$${platform%/*}-$${platform#*/}"; echo "$(DIST)/$$name.tar.gz"; \
-		mkdir -p "$$work/$$name/completions"; \
+		mkdir -p "$$work/$$name/completions" "$$work/$$name/deploy"; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o "$$work/$$name/cdc" ./cmd/cdc; \
 		for shell in bash zsh fish; do "$$work/cdc" completion $$shell >"$$work/$$name/completions/cdc.$$shell"; done; \
-		cp -R README.md docs deploy/systemd deploy/kubernetes deploy/monitoring "$$work/$$name"; \
+		cp -R LICENSE README.md CHANGELOG.md docs "$$work/$$name"; \
+		cp -R deploy/systemd deploy/kubernetes deploy/monitoring "$$work/$$name/deploy"; \
 		tar -C "$$work" -czf "$(DIST)/$$name.tar.gz" "$$name"; \
 	done; \
 	cd "$(DIST)"; $(SHA256) cdc-$(VERSION)-*.tar.gz >SHA256SUMS
