@@ -31,11 +31,7 @@ type batch struct {
 // catchUp copies all that the topics hold.
 func (t *attempt) catchUp(ctx context.Context) error {
 	for more := true; more; {
-		known := maps.Clone(t.elsewhere)
-		for stream, offset := range t.manifest.Offsets {
-			known[stream] = max(known[stream], offset)
-		}
-		spans, err := t.survey(ctx, known)
+		spans, err := t.survey(ctx, history.Furthest(t.elsewhere, t.manifest.Offsets))
 		if err == nil {
 			err = t.noteGaps(ctx, spans)
 		}
@@ -48,23 +44,6 @@ func (t *attempt) catchUp(ctx context.Context) error {
 	}
 	t.gauges.set(t.Source, &backlog{})
 	return nil
-}
-
-// noteGaps goes past what Kafka has deleted too soon, and leaves a record of it. It also enters the streams that are new.
-func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
-	c := t.manifest.next()
-	c.Offsets = maps.Clone(c.Offsets)
-	for _, span := range spans {
-		if offset, known := c.Offsets[span.Stream]; known && max(offset, t.elsewhere[span.Stream]) < span.From {
-			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From, time.Now().UTC()})
-			t.complain("events are missing from the archive", c.Gaps[len(c.Gaps)-1].problem())
-		}
-		c.Offsets[span.Stream] = span.From
-	}
-	if maps.Equal(c.Offsets, t.manifest.Offsets) {
-		return nil
-	}
-	return t.commit(ctx, c)
 }
 
 var errTurnOver = errors.New("the turn is over")
@@ -171,7 +150,7 @@ func (t *attempt) survey(ctx context.Context, archived history.Marks) ([]kafka.S
 		span := &spans[i]
 		span.From = max(span.From, archived[span.Stream])
 		var oldest *kafka.Message
-		if oldest, err = t.reader.Open(*span, len(spans)*1000).Next(ctx); oldest == nil {
+		if oldest, err = history.Oldest(ctx, t.reader, *span); oldest == nil {
 			continue
 		}
 		if _, known := retentions[span.Topic]; !known {

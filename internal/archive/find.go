@@ -68,11 +68,7 @@ func (a *Archive) checkWhole(ctx context.Context, q *history.Query, manifests []
 		return errors.Join(a.orphans(ctx, nil, "")...)
 	}
 	for _, m := range manifests {
-		for _, gap := range m.Gaps {
-			if q.Gap != nil && q.Topics(m.Source, gap.Topic) && q.Since.Before(gap.Noticed) {
-				q.Gap(gap.problem())
-			}
-		}
+		m.tellOfGaps(q)
 	}
 	var errs []error
 	for _, source := range a.sources {
@@ -85,13 +81,22 @@ func (a *Archive) checkWhole(ctx context.Context, q *history.Query, manifests []
 
 // furthest returns how far any of some sources has archived each stream.
 func furthest(manifests []*manifest) history.Marks {
-	marks := history.Marks{}
+	var all []history.Marks
 	for _, m := range manifests {
-		for stream, offset := range m.Offsets {
-			marks[stream] = max(marks[stream], offset)
+		all = append(all, m.Offsets)
+	}
+	return history.Furthest(all...)
+}
+
+// topicsOf returns those of m's topics that a query chooses.
+func (m *manifest) topicsOf(q *history.Query) map[string]bool {
+	topics := map[string]bool{}
+	for stream := range m.Offsets {
+		if q.Topics(m.Source, stream.Topic) {
+			topics[stream.Topic] = true
 		}
 	}
-	return marks
+	return topics
 }
 
 var errEnough = errors.New("no more events are wanted")
@@ -100,12 +105,7 @@ var errEnough = errors.New("no more events are wanted")
 func (a *Archive) events(ctx context.Context, q *history.Query, m **manifest) iter.Seq2[*history.Event, error] {
 	return func(yield func(*history.Event, error) bool) {
 		for from := q.After.Sequences[(*m).ID]; ; {
-			s := &scan{Archive: a, query: q, from: from, topics: map[string]bool{}}
-			for stream := range (*m).Offsets {
-				if q.Topics((*m).Source, stream.Topic) {
-					s.topics[stream.Topic] = true
-				}
-			}
+			s := &scan{Archive: a, query: q, from: from, topics: (*m).topicsOf(q)}
 			if len(s.topics) == 0 {
 				return
 			}
@@ -118,6 +118,7 @@ func (a *Archive) events(ctx context.Context, q *history.Query, m **manifest) it
 			if f, isFault := errors.AsType[fault](err); isFault && f.missing() {
 				if later, _ := a.manifests(ctx, (*m).Source); len(later) == 1 && later[0].ID == (*m).ID && later[0].Generation > (*m).Generation {
 					*m = later[0]
+					later[0].tellOfGaps(q)
 					continue
 				}
 			}

@@ -15,7 +15,6 @@ import (
 	"github.com/cdc/cdc/internal/bucket"
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
-	"github.com/cdc/cdc/sink/kafka"
 )
 
 // Version is the format of the manifests, the archiver's checkpoints and the Parquet files. Every later build must read it.
@@ -35,6 +34,8 @@ type manifest struct {
 	Offsets  history.Marks `json:"offsets"`
 	Files    []*File       `json:"files"` // by their first sequence
 	Gaps     []Gap         `json:"gaps,omitempty"`
+	// Expired is the end of the last day whose files were deleted for their age.
+	Expired time.Time `json:"expired,omitzero"`
 }
 
 // A File has some events of one day, in the order of their sequence.
@@ -59,18 +60,7 @@ const day = 24 * time.Hour
 
 func (f *File) day() time.Time { return f.Oldest.Truncate(day) }
 
-// A Gap is offsets that Kafka had deleted before they were archived.
-type Gap struct {
-	kafka.Stream
-	From    int64     `json:"from"`
-	To      int64     `json:"to"`
-	Noticed time.Time `json:"noticed"`
-}
-
-func (g Gap) problem() *problem.Problem {
-	return problem.New("Kafka deleted the offsets %d to %d of partition %d of %s before they were archived", g.From, g.To-1, g.Partition, g.Topic).
-		WithFix("keep the store's outages shorter than the topic's retention; the event table may still have those events")
-}
+func (f *File) dayEnd() time.Time { return f.day().Add(day) }
 
 // A change leads to a manifest from the one before. It is the archiver's checkpoint.
 type change struct {
@@ -81,7 +71,7 @@ type change struct {
 
 // next returns a change that changes nothing.
 func (m *manifest) next() change {
-	return change{manifest: manifest{Version: Version, Source: m.Source, ID: m.ID, Generation: m.Generation + 1, Sequence: m.Sequence, Offsets: m.Offsets}}
+	return change{manifest: manifest{Version: Version, Source: m.Source, ID: m.ID, Generation: m.Generation + 1, Sequence: m.Sequence, Offsets: m.Offsets, Expired: m.Expired}}
 }
 
 func (m *manifest) after(c change) *manifest {

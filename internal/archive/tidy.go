@@ -29,6 +29,9 @@ func (t *attempt) tidy(ctx context.Context) (bool, error) {
 	for _, f := range t.manifest.Files {
 		if t.opts.ExpireAfter > 0 && age(f) > t.opts.ExpireAfter && len(c.Removed) < mergedAtOnce {
 			c.Removed = append(c.Removed, f.Name)
+			if f.dayEnd().After(c.Expired) {
+				c.Expired = f.dayEnd()
+			}
 		} else if f.Tier == history.Warm && !t.spared[f.Name] {
 			byDay[f.day().Unix()] = append(byDay[f.day().Unix()], f)
 		}
@@ -44,8 +47,7 @@ func (t *attempt) tidy(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// age counts from the end of a file's day.
-func age(f *File) time.Duration { return time.Since(f.day().Add(day)) }
+func age(f *File) time.Duration { return time.Since(f.dayEnd()) }
 
 // due returns those of a day's warm files that are to become one file now, and of which tier.
 func (t *attempt) due(files []*File) ([]*File, history.Tier) {

@@ -100,3 +100,59 @@ func TestSnapshotsRefuseAStateThatTheyWouldNotKeepWhole(t *testing.T) {
 	}, eventsource.Options{Name: "order", Snapshots: s.snapshots()})
 	contains(t, fmt.Sprint(err), "would lose the field cents")
 }
+
+// deleteRecords empties the source's topic, as its retention would.
+func (s *scenario) deleteRecords() {
+	s.Helper()
+	ends, err := s.admin().ListEndOffsets(s.Context(), s.topic())
+	check(s.T, err)
+	_, err = s.admin().DeleteRecords(s.Context(), ends.Offsets())
+	check(s.T, err)
+}
+
+// countEvents returns how many events the history has for the key "k1" since a time, or else the error.
+func (s *scenario) countEvents(since time.Time) string {
+	history := eventsource.History{URL: "http://" + s.cdc.Addr(), Source: s.name, Since: since}
+	l, err := eventsource.New(history, func(*struct{}, event.Event) error { return nil }, eventsource.Options{})
+	check(s.T, err)
+	result, err := l.Load(s.patient(), "k1")
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprint(result.Events)
+}
+
+func TestFoldFailsIfEventsAreGone(t *testing.T) {
+	folder := t.TempDir()
+	s := archiving(t, func(string) string { return folder }, ", flush_every: 200ms")
+	withArchive := s.top
+	s.top = ""
+	s.start()
+	s.insert(1, 1)
+	s.take(s.topic(), 1)
+	equal(t, "the events of a whole history", s.countEvents(time.Time{}), "1")
+	s.stop()
+	s.deleteRecords()
+	s.start()
+	contains(t, s.countEvents(time.Time{}), "records of "+s.topic()+" that no archive has", "ask only for events since 20")
+	contains(t, s.command(0, "find"), "that no archive has")
+	s.stop()
+
+	s.top = withArchive
+	s.start()
+	s.eventually("the recorded gap", func() bool { return strings.Contains(s.countEvents(time.Time{}), "before they were archived") })
+	since := time.Now()
+	s.insert(51, 51)
+	s.awaitTiers("[warm:1]")
+	equal(t, "the events after the gap", s.countEvents(since), "1")
+}
+
+func TestFoldFailsIfEventsHaveExpired(t *testing.T) {
+	s := archiving(t, func(string) string { return t.TempDir() }, ", flush_every: 200ms, cold_after: 5d, expire_after: 50d")
+	s.start()
+	s.insertAged(1, 1, 60)
+	s.insert(51, 51)
+	s.awaitTiers("[warm:1]")
+	contains(t, s.countEvents(time.Time{}), "have expired from the archive")
+	equal(t, "the events that have not", s.countEvents(time.Now().AddDate(0, 0, -55)), "1")
+}

@@ -35,6 +35,17 @@ func (p Position) Clone() Position { return Position{maps.Clone(p.Offsets), maps
 // Marks has, for each stream, the offset of the first record that is still to come.
 type Marks map[kafka.Stream]int64
 
+// Furthest returns, for each stream, the greatest offset that any of some marks has.
+func Furthest(all ...Marks) Marks {
+	furthest := Marks{}
+	for _, marks := range all {
+		for stream, offset := range marks {
+			furthest[stream] = max(furthest[stream], offset)
+		}
+	}
+	return furthest
+}
+
 // A mark's JSON is part of the formats of manifests, replays and snapshots.
 type mark struct {
 	kafka.Stream

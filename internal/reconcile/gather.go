@@ -111,7 +111,7 @@ func (c *comparison) readArchive(ctx context.Context, missing *wantList) error {
 	if c.History.Archive == nil {
 		return nil
 	}
-	q := &history.Query{Topics: func(_, topic string) bool { return c.PublishesTo(topic) }}
+	q := &history.Query{Topics: c.ownTopics}
 	if c.mapper.Timed() {
 		q.Since = c.window.Since
 	}

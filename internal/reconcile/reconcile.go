@@ -30,6 +30,9 @@ type Source struct {
 	History history.History
 }
 
+// ownTopics is a history.Query's choice of the topics that s publishes to, whoever has archived them.
+func (s Source) ownTopics(_, topic string) bool { return s.PublishesTo(topic) }
+
 // A Kind is a way for an event to differ.
 type Kind string
 

@@ -34,7 +34,7 @@ func (c *comparison) resend(ctx context.Context, session sink.Session, missing *
 		return err
 	})
 	if err == nil && missing.left > 0 && c.topics != nil {
-		q := history.Query{Topics: func(_, topic string) bool { return c.PublishesTo(topic) }, After: history.Position{Offsets: history.Marks{}}, Repeats: true}
+		q := history.Query{Topics: c.ownTopics, After: history.Position{Offsets: history.Marks{}}, Repeats: true, Gap: history.IgnoreGaps}
 		for stream, span := range c.topics.read {
 			q.After.Offsets[stream] = span.From
 		}

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"bytes"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -54,14 +53,8 @@ func (t *topics) survey(ctx context.Context) (err error) {
 func (t *topics) horizon(ctx context.Context, span kafka.Span, retention kafka.Retention) (time.Time, error) {
 	if retention.Compacted {
 		return time.Now(), nil
-	} else if span.From == 0 {
-		return time.Time{}, nil
 	}
-	oldest, err := t.reader.Open(span, math.MaxInt32).Next(ctx)
-	if oldest == nil {
-		return time.Now(), err
-	}
-	return oldest.Sent.Add(time.Millisecond), nil
+	return history.Horizon(ctx, t.reader, span)
 }
 
 // mayHaveForgotten reports whether a record may have been deleted, given its row's time if that has one.

@@ -123,7 +123,8 @@ func (s Source) findRecords(ctx context.Context, story *Story, made []kafka.Mess
 		story.sent = made
 		return nil
 	}
-	q := history.Query{ID: story.ID, Repeats: true, Topics: func(archivedBy, topic string) bool { return archivedBy == s.Relay.Name || s.PublishesTo(topic) }}
+	q := history.Query{ID: story.ID, Repeats: true, Gap: history.IgnoreGaps}
+	q.Topics = func(archivedBy, topic string) bool { return archivedBy == s.Relay.Name || s.PublishesTo(topic) }
 	if len(made) > 0 && q.Since.UnmarshalText(transform.PartsOf(&made[0].Record).Timestamp) == nil {
 		q.Since = q.Since.Truncate(time.Microsecond)
 	}

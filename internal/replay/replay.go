@@ -147,7 +147,7 @@ func (f *filler) run(ctx context.Context) error {
 	}
 	// What was sent is read again, or a later repeat of it would be taken for a new event.
 	q, sent := f.plan.Query, f.plan.Query.After.Clone().Offsets
-	q.Topics, q.After, q.Gap = f.Topics, history.Position{}, nil
+	q.Topics, q.After, q.Gap = f.Topics, history.Position{}, history.IgnoreGaps // Count has told of them
 	err := f.History.Find(ctx, q, func(e *history.Event) error {
 		if e.Offset < sent[e.Stream()] {
 			return nil

@@ -18,6 +18,9 @@ const format = 1
 func fingerprintOf[S any](source Source, fold Fold[S], opts Options) (string, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%T %q %d\n", source, opts.Version, opts.Every)
+	if scoped, ok := source.(interface{ scope() string }); ok {
+		fmt.Fprint(hash, scoped.scope())
+	}
 	if opts.Version == "" {
 		program, err := programHash()
 		if err != nil {

@@ -15,6 +15,8 @@ import (
 )
 
 // History is the source for all that cdc has published, in Kafka and in its archive. It asks a running instance.
+//
+// A load fails if events are gone, as past a topic's retention without an archive: nothing tells whose they were.
 type History struct {
 	// URL is that of the instance's console, such as "http://127.0.0.1:8420", and Token its http.token if it has one.
 	URL, Token string
@@ -22,6 +24,9 @@ type History struct {
 	Source string
 	// Raw is for a table with `format: raw`.
 	Raw bool
+	// Since, unless it is zero, leaves out the events that happened before it, and so lets those be gone.
+	// Set it only if no aggregate that you load is older.
+	Since time.Time
 	// Client is [http.DefaultClient] by default.
 	Client *http.Client
 }
@@ -72,11 +77,22 @@ func (h History) Events(ctx context.Context, r Request) iter.Seq2[Entry, error] 
 	})
 }
 
+// scope tells the states that lack the events before Since from the whole ones.
+func (h History) scope() string {
+	if h.Since.IsZero() {
+		return ""
+	}
+	return h.Since.UTC().Format(time.RFC3339Nano)
+}
+
 func (h History) ask(ctx context.Context, r Request) (*http.Response, error) {
 	if r.Key == "" {
 		return nil, errors.New("the key is empty")
 	}
 	query := url.Values{"key": {r.Key}, "after": {r.After}}
+	if !h.Since.IsZero() {
+		query.Set("since", h.Since.UTC().Format(time.RFC3339Nano))
+	}
 	if !r.Until.IsZero() {
 		query.Set("until", r.Until.UTC().Add(time.Microsecond).Format(time.RFC3339Nano))
 	}
