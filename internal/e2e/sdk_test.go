@@ -305,6 +305,31 @@ func TestConsumerPrunesOnlyItsOwnOldEvents(t *testing.T) {
 	})
 }
 
+func TestConsumerRemembersWhatItsTopicStillHas(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	c := s.newConsumer(s.db, consumer.Options{})
+	consumer.Handle(c, consumer.Type("order.created"), note)
+	s.bus(c).Close()
+	_, err := s.admin().CreateTopic(t.Context(), 2, 1, map[string]*string{"retention.ms": new("-1")}, s.topic())
+	check(t, err)
+	s.produce(s.recordOf(1, time.Now().AddDate(0, 0, -40)))
+	s.exec("INSERT INTO processed_event (event_id, consumer_group, processed_at) VALUES ('e1', $1, now() - interval '39 days'), ('gone', $1, now() - interval '90 days')", s.name)
+
+	s.consume(c)
+	s.eventually("the pruning", func() bool { return s.value("SELECT count(*) FROM processed_event WHERE event_id = 'gone'") == "0" })
+	s.produce(s.recordOf(2, time.Now()))
+	s.eventually("the new event", func() bool { return s.value("SELECT count(*) FROM effect WHERE n = 2") == "1" })
+	equal(t, "the effects", s.effects(), "2")
+}
+
+// recordOf returns a numbered event as cdc would have published it at a time.
+func (s *scenario) recordOf(n int, sent time.Time) *kgo.Record {
+	e := numberedEvent(n)
+	e.SchemaVersion, e.Source = "1.0", s.name
+	return &kgo.Record{Topic: s.topic(), Key: []byte(e.Key), Value: e.Envelope(), Timestamp: sent}
+}
+
 func TestGroupsDeadLettersGoBackToThatGroupAlone(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -29,8 +30,8 @@ type withinHandler struct{ *Bus }
 
 type busMember struct {
 	Service
-	pool *pool
-	shut func()
+	pool        *pool
+	stopPruning func()
 }
 
 // A DeadLetter is an event that a group on a [Bus] has given up on.
@@ -50,12 +51,12 @@ func NewBus(ctx context.Context, consumers ...Service) (*Bus, error) {
 	close(b.idle)
 	ctx = context.WithValue(ctx, withinHandler{b}, true)
 	for _, c := range consumers {
-		shut, err := c.open(ctx)
-		if err != nil {
+		if err := c.open(ctx); err != nil {
 			b.Close()
 			return nil, err
 		}
-		b.members = append(b.members, busMember{c, c.startPool(ctx), shut})
+		stopPruning := c.startPruning(ctx, func(time.Time) (bool, error) { return false, nil })
+		b.members = append(b.members, busMember{c, c.startPool(ctx), stopPruning})
 	}
 	return b, nil
 }
@@ -148,6 +149,6 @@ func (b *Bus) Close() {
 	b.shut()
 	for _, m := range b.members {
 		m.pool.stop(m.options().Drain)
-		m.shut()
+		m.stopPruning()
 	}
 }

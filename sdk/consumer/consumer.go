@@ -27,7 +27,8 @@ type Options struct {
 	Table string
 	// KeepEvents stores each event's envelope beside its id.
 	KeepEvents bool
-	// Retain is how long an event stays in the table, and so how late a repeat may come. It is 30 days by default.
+	// Retain is how long an event stays in the table, and so how late a repeat may come.
+	// By default it is 30 days, or longer if the topics still have older events.
 	Retain time.Duration
 
 	// Workers is how many keys are handled at once, each on a connection. It is 16 by default.
@@ -49,18 +50,20 @@ type Options struct {
 
 // A Consumer is a group's handlers, whose transactions are of the type Tx. Add them all before it runs.
 type Consumer[Tx any] struct {
-	opts     Options
-	table    table[Tx]
-	handlers []handler[Tx]
+	opts        Options
+	table       table[Tx]
+	handlers    []handler[Tx]
+	retainIsSet bool
 }
 
 // New returns a consumer that records its events in db.
 func New[Tx any](db Database[Tx], opts Options) *Consumer[Tx] {
+	retainIsSet := opts.Retain != 0
 	opts.Table, opts.Retain = cmp.Or(opts.Table, "processed_event"), cmp.Or(opts.Retain, 30*24*time.Hour)
 	opts.Workers, opts.Timeout = cmp.Or(opts.Workers, 16), cmp.Or(opts.Timeout, time.Minute)
 	opts.Attempts, opts.Backoff = cmp.Or(opts.Attempts, 10), cmp.Or(opts.Backoff, 200*time.Millisecond)
 	opts.Drain, opts.Log = cmp.Or(opts.Drain, 20*time.Second), cmp.Or(opts.Log, slog.Default()).With("group", opts.Group)
-	return &Consumer[Tx]{opts: opts, table: table[Tx]{db, opts.Table, opts.Group, opts.KeepEvents}}
+	return &Consumer[Tx]{opts: opts, table: table[Tx]{db, opts.Table, opts.Group, opts.KeepEvents}, retainIsSet: retainIsSet}
 }
 
 var groupName = regexp.MustCompile(`^[\w.-]+$`)

@@ -46,9 +46,8 @@ func (k Kafka) config(group string) (*sarama.Config, error) {
 //
 // It creates two topics for the group if they are missing: see [DeadLetterTopic] and [RetryTopic].
 func (c *Consumer[Tx]) Run(ctx context.Context, k Kafka) error {
-	shut, err := c.open(ctx)
+	err := c.open(ctx)
 	if err == nil {
-		defer shut()
 		err = c.persevere(ctx, k)
 	}
 	if ctx.Err() != nil {
@@ -94,6 +93,8 @@ func consume(ctx context.Context, service Service, k Kafka, config *sarama.Confi
 		return err
 	}
 	defer group.Close()
+	stopPruning := service.startPruning(ctx, func(t time.Time) (bool, error) { return office.holdsOlder(k.Topics, t) })
+	defer stopPruning()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {

@@ -1,12 +1,10 @@
 package consumer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -24,6 +22,7 @@ var errCannotCreate = errors.New("consumer: Kafka does not let the group create 
 
 // An office does all but the fetching, on a client of its own: a long fetch would hold up a shared connection.
 type office struct {
+	client   sarama.Client
 	admin    sarama.ClusterAdmin
 	producer sarama.SyncProducer
 	group    string
@@ -35,7 +34,7 @@ func openOffice(brokers []string, config *sarama.Config, group string, retain ti
 	if err != nil {
 		return nil, err
 	}
-	o := &office{group: group, retain: retain}
+	o := &office{client: client, group: group, retain: retain}
 	// This also learns of the brokers.
 	if err := client.RefreshMetadata(DeadLetterTopic(group)); err != nil && !errors.Is(err, sarama.ErrUnknownTopicOrPartition) {
 		return nil, errors.Join(err, client.Close())
@@ -82,6 +81,35 @@ func (o *office) awaitAny(ctx context.Context, topics []string, found func()) {
 	}
 }
 
+// holdsOlder reports whether any of some topics has a record that was sent before a time.
+func (o *office) holdsOlder(topics []string, t time.Time) (bool, error) {
+	present, _, err := o.sort(topics)
+	for _, topic := range present {
+		partitions, err := o.client.Partitions(topic)
+		if err != nil {
+			return false, err
+		}
+		for _, partition := range partitions {
+			if holds, err := o.beginsBefore(topic, partition, t); holds || err != nil {
+				return holds, err
+			}
+		}
+	}
+	return false, err
+}
+
+func (o *office) beginsBefore(topic string, partition int32, t time.Time) (bool, error) {
+	oldest, err := o.client.GetOffset(topic, partition, sarama.OffsetOldest)
+	if err != nil {
+		return false, err
+	}
+	since, err := o.client.GetOffset(topic, partition, t.UnixMilli())
+	if err == nil && since < 0 { // no record is that recent
+		since, err = o.client.GetOffset(topic, partition, sarama.OffsetNewest)
+	}
+	return oldest < since, err
+}
+
 func (o *office) createTopics() error {
 	_, missing, err := o.sort([]string{DeadLetterTopic(o.group), RetryTopic(o.group)})
 	for i := 0; i < len(missing) && err == nil; i++ {
@@ -107,39 +135,6 @@ func (o *office) create(topic string) error {
 	case sarama.ErrTopicAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrPolicyViolation, sarama.ErrInvalidConfig, sarama.ErrInvalidTopic:
 		return fmt.Errorf("%w (%s): run kafka-topics.sh --create --topic %s --partitions 1 --config retention.ms=%s --config max.message.bytes=8388608",
 			errCannotCreate, err.Error(), topic, *settings["retention.ms"])
-	}
-	return err
-}
-
-// A letter is all of a record that a dead letter needs.
-type letter struct {
-	id, topic  string
-	partition  int32
-	offset     int64
-	key, value []byte
-	headers    []sarama.RecordHeader
-}
-
-func newLetter(m *sarama.ConsumerMessage, id string) *letter {
-	l := &letter{id: id, topic: m.Topic, partition: m.Partition, offset: m.Offset, key: bytes.Clone(m.Key), value: bytes.Clone(m.Value)}
-	for _, h := range m.Headers {
-		l.headers = append(l.headers, sarama.RecordHeader{Key: bytes.Clone(h.Key), Value: bytes.Clone(h.Value)})
-	}
-	return l
-}
-
-func (o *office) bury(l *letter, reason error) error {
-	header := func(name, format string, args ...any) sarama.RecordHeader {
-		return sarama.RecordHeader{Key: []byte(name), Value: []byte(strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"))}
-	}
-	message := &sarama.ProducerMessage{Topic: DeadLetterTopic(o.group), Key: sarama.ByteEncoder(l.key), Value: sarama.ByteEncoder(l.value)}
-	message.Headers = append([]sarama.RecordHeader{
-		header(event.DeadLetterHeader, "1"), header(event.DeadIDHeader, "%.255s", l.id), header(event.DeadReasonHeader, "%.4000v", reason),
-		header(event.DeadPositionHeader, "%s/%d/%d", l.topic, l.partition, l.offset),
-	}, l.headers...)
-	_, _, err := o.producer.SendMessage(message)
-	if errors.Is(err, sarama.ErrMessageSizeTooLarge) {
-		return fmt.Errorf("%w: raise the max.message.bytes of %s", err, message.Topic)
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"encoding/json"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -15,8 +14,9 @@ import (
 type Service interface {
 	options() Options
 	subscription() string
-	// open returns once the table is there, and prunes it until shut is called.
-	open(context.Context) (shut func(), err error)
+	// open returns once the table is there.
+	open(context.Context) error
+	startPruning(context.Context, holdsOlder) (stop func())
 	startPool(context.Context) *pool
 	// accept returns nil for an event that no handler wants. Its error, if any, is what is wrong with the event.
 	accept(event.Event, error) *delivery
@@ -37,29 +37,19 @@ func (c *Consumer[Tx]) subscription() string {
 	return ""
 }
 
-func (c *Consumer[Tx]) open(ctx context.Context) (shut func(), err error) {
+func (c *Consumer[Tx]) open(ctx context.Context) error {
 	if err := c.check(); err != nil {
-		return nil, err
+		return err
 	}
-	warn := c.warner()
-	for err = c.table.prepare(ctx); isOutage(err); err = c.table.prepare(ctx) {
+	for warn := c.warner(); ; {
+		err := c.table.prepare(ctx)
+		if !isOutage(err) {
+			return err
+		}
 		if warn("waiting for the database", err); !sleep(ctx, outagePause) {
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var pruner sync.WaitGroup
-	pruner.Go(func() {
-		for more := true; more; more = sleep(ctx, jittered(min(max(c.opts.Retain/10, time.Second), 10*time.Minute))) {
-			if err := c.table.prune(ctx, c.opts.Retain); err != nil && ctx.Err() == nil {
-				warn("cannot prune the processed events", err)
-			}
-		}
-	})
-	return func() { cancel(); pruner.Wait() }, nil
 }
 
 func (c *Consumer[Tx]) startPool(ctx context.Context) *pool {
