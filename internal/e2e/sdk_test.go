@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
@@ -248,20 +249,15 @@ func TestSlowKeyHoldsBackOnlyItselfAndItsOffset(t *testing.T) {
 	s.insert(1, 100)
 	<-entered
 	s.eventually("all but the slow key's two", func() bool { return s.value("SELECT count(*) FROM effect") == "98" })
-	offset := func() int64 {
-		offsets, _ := s.admin().FetchOffsets(t.Context(), s.name)
-		committed, _ := offsets.Lookup(s.topic(), 0)
-		return committed.At
-	}
 	records := s.records(s.topic())
-	s.eventually("the offset to reach the slow event", func() bool { return offset() == records[2].Offset })
+	s.eventually("the offset to reach the slow event", func() bool { return s.committed() == records[2].Offset })
 	contains(t, s.command(0, "dlq", "list"), "No dead letters")
 
 	time.AfterFunc(300*time.Millisecond, func() { close(release) })
 	stop()
 	equal(t, "the slow event's effects after the drain", s.value("SELECT count(*) FROM effect WHERE n = 3"), "1")
 	s.consume(c)
-	s.eventually("the last offset", func() bool { return offset() == records[99].Offset+1 })
+	s.eventually("the last offset", func() bool { return s.committed() == records[99].Offset+1 })
 	equal(t, "the effects, and the calls outside", fmt.Sprint(s.value("SELECT count(*) FROM effect"), " ", outside.Load()), "100 100")
 }
 
@@ -321,6 +317,31 @@ func TestConsumerRemembersWhatItsTopicStillHas(t *testing.T) {
 	s.produce(s.recordOf(2, time.Now()))
 	s.eventually("the new event", func() bool { return s.value("SELECT count(*) FROM effect WHERE n = 2") == "1" })
 	equal(t, "the effects", s.effects(), "2")
+}
+
+func TestConsumerReplacesAnOffsetBeyondTheEnd(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	_, err := s.admin().CreateTopic(t.Context(), 1, 1, nil, s.topic())
+	check(t, err)
+	s.produce(s.recordOf(1, time.Now()), s.recordOf(2, time.Now()))
+	var beyond kadm.Offsets
+	beyond.AddOffset(s.topic(), 0, 1000, -1)
+	check(t, s.admin().CommitAllOffsets(s.patient(), s.name, beyond))
+
+	c := s.newConsumer(s.db, consumer.Options{})
+	consumer.Handle(c, consumer.Type("order.created"), note)
+	stop := s.consume(c)
+	s.awaitEffects("1-2")
+	stop()
+	equal(t, "the committed offset", s.committed(), 2)
+}
+
+// committed returns the offset of the source's namesake group in the first partition.
+func (s *scenario) committed() int64 {
+	offsets, _ := s.admin().FetchOffsets(s.Context(), s.name)
+	committed, _ := offsets.Lookup(s.topic(), 0)
+	return committed.At
 }
 
 // recordOf returns a numbered event as cdc would have published it at a time.

@@ -39,7 +39,10 @@ func (m *member) Cleanup(sarama.ConsumerGroupSession) error {
 
 func (m *member) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
 	room, subscription := semaphore.NewWeighted(m.share), m.service.subscription()
-	p := &progress{mark: func(offset int64) { session.MarkOffset(claim.Topic(), claim.Partition(), offset, subscription) }}
+	p := &progress{
+		mark:   func(offset int64) { session.MarkOffset(claim.Topic(), claim.Partition(), offset, subscription) },
+		rewind: func(offset int64) { session.ResetOffset(claim.Topic(), claim.Partition(), offset, subscription) },
+	}
 	for {
 		select {
 		case message, open := <-claim.Messages():
@@ -85,7 +88,8 @@ func (m *member) take(ctx context.Context, message *sarama.ConsumerMessage, p *p
 
 // A progress keeps a partition's offset behind its oldest unfinished event.
 type progress struct {
-	mark func(offset int64)
+	// The first only ever raises the offset, and the second only lowers it.
+	mark, rewind func(offset int64)
 
 	mu         sync.Mutex
 	unfinished list.List // of offsets, in order
@@ -96,7 +100,8 @@ func (p *progress) begin(offset int64) (finish func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.next == 0 {
-		p.mark(offset) // so that even a group that is stuck at its first event has an offset to be judged by
+		p.mark(offset)   // so that even a group that is stuck at its first event has an offset to be judged by
+		p.rewind(offset) // one beyond the end, as after a restore of the topic, would skip events once the topic has grown to it
 	}
 	entry := p.unfinished.PushBack(offset)
 	p.next = offset + 1
