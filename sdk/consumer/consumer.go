@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/cdc/cdc/sdk/event"
@@ -76,6 +77,8 @@ func (c *Consumer[Tx]) check() error {
 		return fmt.Errorf("consumer: the options of %s have a negative number: leave it at 0 for its default", o.Group)
 	case len(c.handlers) == 0:
 		return fmt.Errorf("consumer: %s has no handlers: add one with Handle first", o.Group)
+	case slices.ContainsFunc(c.handlers, func(h handler[Tx]) bool { return len(h.Types)+len(h.Tags) == 0 }):
+		return fmt.Errorf("consumer: a handler of %s subscribes to nothing, so its events would be skipped: name their types with Type, or their tags with Tag", o.Group)
 	}
 	return nil
 }
