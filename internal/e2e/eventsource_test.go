@@ -87,6 +87,22 @@ func TestEventsFoldIntoStates(t *testing.T) {
 	})
 }
 
+func TestEventsWithoutIDsAreNotAppliedAgainAfterASnapshot(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	load := s.loader(eventsource.Func(func(context.Context, string) iter.Seq2[event.Event, error] {
+		return func(yield func(event.Event, error) bool) {
+			for _, n := range span(1, 130) {
+				if !yield(event.Event{Timestamp: noon, Payload: numberedEvent(n).Payload}, nil) {
+					return
+				}
+			}
+		}
+	}), "")
+	equal(t, "the first load", load(time.Time{}), "1-130 in 130")
+	equal(t, "the second", load(time.Time{}), "1-130 in 10")
+}
+
 func TestSnapshotsRefuseAStateThatTheyWouldNotKeepWhole(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))

@@ -24,6 +24,7 @@ type folding[S any] struct {
 	key    string
 	at     time.Time // zero for now
 	afresh bool
+	read   int // entries so far
 
 	base snapshot // that it began with
 	// applied has a hash of each event's id.
@@ -46,7 +47,7 @@ func (f *folding[S]) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !f.at.IsZero() && entry.Timestamp.After(f.at) || !f.note(entry.ID) {
+		if id := f.identify(entry); !f.at.IsZero() && entry.Timestamp.After(f.at) || !f.note(id) {
 			continue
 		}
 		if err := f.fold(&f.State, entry.Event); err != nil {
@@ -90,12 +91,21 @@ func (f *folding[S]) restore(ctx context.Context) (err error) {
 	return nil
 }
 
+// identify returns the id of the next entry. One that has none is known by its number.
+func (f *folding[S]) identify(entry Entry) string {
+	f.read++
+	switch {
+	case entry.ID != "":
+		return entry.ID
+	case entry.Position == "": // its source begins at the first event each time, also after a snapshot
+		return fmt.Sprint("\x00", f.read-1)
+	}
+	return fmt.Sprint("\x00", len(f.applied))
+}
+
 // note reports whether an id is new. Among a million events of one aggregate, two are taken for each other once in 40 million.
 func (f *folding[S]) note(id string) bool {
 	hash, before := xxhash.Sum64String(id), len(f.applied)
-	if id == "" { // nothing tells its repeats
-		hash = xxhash.Sum64String(fmt.Sprint("\x00", before))
-	}
 	if f.applied[hash] = struct{}{}; len(f.applied) == before {
 		return false
 	}
