@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -51,12 +52,12 @@ func openS3(u *url.URL) (Bucket, error) {
 	if err != nil {
 		return nil, problem.New("the endpoint cannot be used: %v", err).WithFix("write it as http://HOST:PORT")
 	}
-	return &s3{*client, u.Host, strings.TrimPrefix(path.Clean("/"+u.Path)+"/", "/")}, nil
+	return &s3{*client, u.Host, strings.TrimPrefix(path.Clean("/"+u.Path), "/")}, nil
 }
 
-func (s *s3) String() string { return strings.TrimRight("s3://"+s.bucket+"/"+s.prefix, "/") }
+func (s *s3) String() string { return "s3://" + path.Join(s.bucket, s.prefix) }
 
-func (s *s3) key(name string) string { return strings.TrimPrefix(s.prefix, "/") + name }
+func (s *s3) key(name string) string { return path.Join(s.prefix, name) }
 
 // patience lets a transfer crawl, but not hang.
 func patience(ctx context.Context, size int) (context.Context, context.CancelFunc) {
@@ -95,11 +96,12 @@ func (s *s3) Read(ctx context.Context, name string, offset int64, p []byte) erro
 func (s *s3) List(ctx context.Context, folder string) (objects []Object, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.key(folder) + "/", Recursive: true}) {
+	prefix := s.key(folder) + "/"
+	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		if object.Err != nil {
 			return nil, s.explain(object.Err)
 		} else if !strings.HasSuffix(object.Key, "/") {
-			objects = append(objects, Object{strings.TrimPrefix(object.Key, s.key("")), object.Size})
+			objects = append(objects, Object{folder + "/" + strings.TrimPrefix(object.Key, prefix), object.Size})
 		}
 	}
 	return objects, ctx.Err() // the list just ends then
@@ -108,7 +110,11 @@ func (s *s3) List(ctx context.Context, folder string) (objects []Object, err err
 func (s *s3) Delete(ctx context.Context, name string) error {
 	ctx, cancel := patience(ctx, 0)
 	defer cancel()
-	return s.explain(s.client.RemoveObject(ctx, s.bucket, s.key(name), minio.RemoveObjectOptions{}))
+	err := s.explain(s.client.RemoveObject(ctx, s.bucket, s.key(name), minio.RemoveObjectOptions{}))
+	if errors.Is(err, fs.ErrNotExist) { // Amazon never says so, but other stores may, and the client passes it on
+		return nil
+	}
+	return err
 }
 
 func (s *s3) explain(err error) error {
