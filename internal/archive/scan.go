@@ -3,7 +3,6 @@ package archive
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -94,13 +93,6 @@ func (s *scan) pour(p probe, sorter *sorter, later int64) (err error) {
 		}
 	}
 	return sorter.flush(later)
-}
-
-// survive keeps a damaged file from ending the service: Parquet's reader trusts much of what a footer says.
-func (r *reader) survive(err *error) {
-	if value := recover(); value != nil {
-		*err = r.blame(fmt.Errorf("%v", value))
-	}
 }
 
 func (s *scan) probe(ctx context.Context, f *File) (p probe) {

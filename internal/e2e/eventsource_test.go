@@ -117,10 +117,10 @@ func TestSnapshotsRefuseAStateThatTheyWouldNotKeepWhole(t *testing.T) {
 	contains(t, fmt.Sprint(err), "would lose the field cents")
 }
 
-// deleteRecords empties the source's topic, as its retention would.
-func (s *scenario) deleteRecords() {
+// deleteRecords empties a topic, as its retention would.
+func (s *scenario) deleteRecords(topic string) {
 	s.Helper()
-	ends, err := s.admin().ListEndOffsets(s.Context(), s.topic())
+	ends, err := s.admin().ListEndOffsets(s.Context(), topic)
 	check(s.T, err)
 	_, err = s.admin().DeleteRecords(s.Context(), ends.Offsets())
 	check(s.T, err)
@@ -148,7 +148,7 @@ func TestFoldFailsIfEventsAreGone(t *testing.T) {
 	s.take(s.topic(), 1)
 	equal(t, "the events of a whole history", s.countEvents(time.Time{}), "1")
 	s.stop()
-	s.deleteRecords()
+	s.deleteRecords(s.topic())
 	s.start()
 	contains(t, s.countEvents(time.Time{}), "records of "+s.topic()+" that no archive has", "ask only for events since 20")
 	contains(t, s.command(0, "find"), "that no archive has")

@@ -9,6 +9,7 @@ import (
 	"github.com/cdc/cdc/internal/deadletter"
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/relay"
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 	"github.com/cdc/cdc/sink/kafka"
 	"github.com/cdc/cdc/transform"
@@ -151,7 +152,9 @@ func (c *comparison) readReceivers(ctx context.Context) error {
 	}
 	for i, r := range c.receivers {
 		if len(r.commits) == 0 {
-			time.Sleep(grace - time.Since(read))
+			if err := wait.For(ctx, grace-time.Since(read)); err != nil {
+				return err
+			}
 		}
 		err := r.scan(ctx, since, func(id, kept []byte, givenUp bool) error {
 			e := entry{id: id, where: atReceiver, place: i}

@@ -59,8 +59,10 @@ func (j *judge) judgeTopics(all entries) {
 		}
 	}
 	for i, record := range records {
-		sent := records.at(record.place)
-		if (i == 0 || records[i-1].place != record.place) && len(sent)-sent.count(redelivered) > max(1, len(rows.at(record.place))) {
+		if i > 0 && records[i-1].place == record.place {
+			continue
+		}
+		if sent := records.at(record.place); len(sent)-sent.count(redelivered) > max(1, len(rows.at(record.place))) {
 			j.differ(Repeated, record.place, bySource)
 		}
 	}

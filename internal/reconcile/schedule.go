@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/internal/wait"
 )
 
 // Options is the reconcile block of the configuration.
@@ -49,12 +50,7 @@ func (s *Schedule) Watch(ctx context.Context, source Source) {
 	s.update(func() { s.measured[name] = &Result{Summary: Summary{At: time.Now()}} })
 	defer s.update(func() { delete(s.measured, name) })
 	// The first comes soon, or a source that often moves would never have one.
-	for pause := min(s.opts.Every, time.Minute); ; pause = s.opts.Every {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for pause := min(s.opts.Every, time.Minute); wait.For(ctx, pause) == nil; pause = s.opts.Every {
 		switch result := s.Compare(ctx, source); {
 		case ctx.Err() != nil:
 		case result.Problem != nil:
