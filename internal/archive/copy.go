@@ -5,12 +5,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cdc/cdc/internal/history"
-	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/sink/kafka"
 )
 
@@ -31,11 +29,7 @@ type batch struct {
 // catchUp copies all that the topics hold.
 func (t *attempt) catchUp(ctx context.Context) error {
 	for more := true; more; {
-		known := maps.Clone(t.elsewhere)
-		for stream, offset := range t.manifest.Offsets {
-			known[stream] = max(known[stream], offset)
-		}
-		spans, err := t.survey(ctx, known)
+		spans, err := t.survey(ctx, history.Furthest(t.elsewhere, t.manifest.Offsets))
 		if err == nil {
 			err = t.noteGaps(ctx, spans)
 		}
@@ -48,23 +42,6 @@ func (t *attempt) catchUp(ctx context.Context) error {
 	}
 	t.gauges.set(t.Source, &backlog{})
 	return nil
-}
-
-// noteGaps goes past what Kafka has deleted too soon, and leaves a record of it. It also enters the streams that are new.
-func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
-	c := t.manifest.next()
-	c.Offsets = maps.Clone(c.Offsets)
-	for _, span := range spans {
-		if offset, known := c.Offsets[span.Stream]; known && max(offset, t.elsewhere[span.Stream]) < span.From {
-			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From, time.Now().UTC()})
-			t.complain("events are missing from the archive", c.Gaps[len(c.Gaps)-1].problem())
-		}
-		c.Offsets[span.Stream] = span.From
-	}
-	if maps.Equal(c.Offsets, t.manifest.Offsets) {
-		return nil
-	}
-	return t.commit(ctx, c)
 }
 
 var errTurnOver = errors.New("the turn is over")
@@ -160,33 +137,4 @@ func (t *attempt) write(ctx context.Context, w *writer, b *batch) error {
 		}
 	}
 	return t.commit(ctx, c)
-}
-
-// survey returns what the topics have after some offsets, and notes how urgent that is.
-func (t *attempt) survey(ctx context.Context, archived history.Marks) ([]kafka.Span, error) {
-	t.surveyed = archived
-	spans, err := t.reader.Spans(ctx, t.Topics)
-	waiting, retentions := &backlog{}, map[string]kafka.Retention{}
-	for i := 0; i < len(spans) && err == nil; i++ {
-		span := &spans[i]
-		span.From = max(span.From, archived[span.Stream])
-		var oldest *kafka.Message
-		if oldest, err = t.reader.Open(*span, len(spans)*1000).Next(ctx); oldest == nil {
-			continue
-		}
-		if _, known := retentions[span.Topic]; !known {
-			retentions[span.Topic], err = t.reader.Retention(ctx, span.Topic)
-		}
-		waiting.add(oldest.Sent, retentions[span.Topic].Time)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if t.gauges.set(t.Source, waiting); waiting.urgent() {
-		t.urgency.Do(func() {
-			t.complain("the archive is far behind", problem.New("Kafka may delete events that are not archived yet at %s", waiting.expires.UTC().Format(time.RFC3339)).
-				WithFix("raise the topics' retention.ms, and bring the store back"))
-		})
-	}
-	return spans, nil
 }
