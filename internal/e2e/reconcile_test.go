@@ -157,6 +157,23 @@ func TestReconcileKnowsRetentionAndTablesWithoutATime(t *testing.T) {
 	equal(t, "the differences of an event that was sent before the window", ahead, "")
 }
 
+func TestReconcileKnowsDiscardedRowsThatWereTooLarge(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.tables = namedIDs + "}"
+	_, err := s.admin().CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("10000")}, s.topic())
+	check(t, err)
+	s.start()
+	for n := 1; n <= 2; n++ { // discarding the second trims what tells of the first
+		s.exec(`INSERT INTO domain_event (event_type, payload) VALUES ('large', jsonb_build_object('n', $1::int, 'text', repeat('x', 20000)))`, n)
+		id := fmt.Sprint("e", n)
+		s.eventually("the dead letter", func() bool { return strings.Contains(s.command(0, "dlq", "list"), id+" ") })
+		s.wantDifferences(id + " dead-lettered")
+		s.command(0, "dlq", "discard", id, "--yes")
+	}
+	s.wantDifferences("", `"filtered_out":2`)
+}
+
 func TestTraceFindsADerivedID(t *testing.T) {
 	onEach(t, func(s *scenario) {
 		s.start()

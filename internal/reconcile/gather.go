@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/cdc/cdc/internal/deadletter"
@@ -31,10 +32,11 @@ func (c *comparison) addRow(row relay.Scanned) error {
 	} else if len(row.Records) == 0 {
 		c.summary.Filtered++
 	}
+	tooLarge := c.topics != nil && slices.ContainsFunc(row.Records, c.topics.refuses) // which makes the whole row a dead letter
 	for i := range row.Records {
 		r := &row.Records[i]
 		parts, identified := partsOf(r)
-		e := entry{id: parts.ID, where: inTable, flags: flagIf(row.Awaited, awaited), digest: digestOf(parts.Payload)}
+		e := entry{id: parts.ID, where: inTable, flags: flagIf(row.Awaited, awaited) | flagIf(tooLarge, invalid), digest: digestOf(parts.Payload)}
 		if c.topics != nil {
 			e.flags |= flagIf(c.topics.mayHaveForgotten(r, row.Time), mayBeGone)
 		} else if identified {

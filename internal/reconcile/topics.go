@@ -22,6 +22,7 @@ type topics struct {
 	read   map[kafka.Stream]kafka.Span
 	// horizons has, for each partition of a topic, a time after which it has forgotten nothing.
 	horizons map[string][]time.Time
+	maxSizes map[string]int
 	// A receiver may have had an event since it happened, or if that is dated ahead, since it was sent.
 	firstSent     time.Time
 	firstHappened []byte // in UTC, so that it sorts as text
@@ -32,10 +33,14 @@ func (t *topics) survey(ctx context.Context) (err error) {
 		return err
 	}
 	t.read, t.horizons, t.oldest = map[kafka.Stream]kafka.Span{}, map[string][]time.Time{}, history.Marks{}
+	t.maxSizes = map[string]int{}
 	var retention kafka.Retention
 	for _, span := range t.held {
 		if t.oldest[span.Stream] = span.From; span.Partition == 0 {
 			if retention, err = t.reader.Retention(ctx, span.Topic); err != nil {
+				return err
+			}
+			if t.maxSizes[span.Topic], err = t.reader.MaxSize(ctx, span.Topic); err != nil {
 				return err
 			}
 		}
@@ -61,6 +66,12 @@ func (t *topics) horizon(ctx context.Context, span kafka.Span, retention kafka.R
 func (t *topics) mayHaveForgotten(r *sink.Record, at time.Time) bool {
 	horizons := t.horizons[r.Topic]
 	return slices.ContainsFunc(horizons, at.Before) && at.Before(horizons[kafka.PartitionOf(r.Key, len(horizons))])
+}
+
+// refuses reports whether a record is too large for its topic.
+func (t *topics) refuses(r sink.Record) bool {
+	limit := t.maxSizes[r.Topic]
+	return limit > 0 && r.Size() > limit
 }
 
 // add enters a record in the ledger; with a list, only one that is on it.

@@ -131,6 +131,18 @@ func (r *Reader) Retention(ctx context.Context, topic string) (retention Retenti
 	return retention, err
 }
 
+// MaxSize returns the greatest Record.Size that a topic takes, or 0 if it does not exist.
+func (r *Reader) MaxSize(ctx context.Context, topic string) (size int, err error) {
+	err = r.ask(ctx, patience, "the topic "+topic, func(ctx context.Context) error {
+		info, err := r.conn.describe(ctx, topic)
+		if info != nil {
+			size, err = info.maxBatchSize()
+		}
+		return err
+	})
+	return size, err
+}
+
 // A Commit is how far a consumer group has come in a partition.
 type Commit struct {
 	Offset   int64
