@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,14 +62,4 @@ func (s Scan) SQL(d Dialect) string {
 		sql += fmt.Sprint(" LIMIT ", s.Limit)
 	}
 	return sql
-}
-
-// Query runs one scan in a snapshot of its own.
-func Query(ctx context.Context, db Database, scan Scan, each func(*Row) error) error {
-	snapshot, err := db.Snapshot(ctx, []*Table{scan.Table})
-	if err != nil {
-		return err
-	}
-	defer snapshot.Close()
-	return snapshot.Scan(ctx, scan, each)
 }

@@ -1,10 +1,6 @@
 package relay
 
-import (
-	"context"
-
-	"github.com/cdc/cdc/source"
-)
+import "context"
 
 // Preview passes each what the tables' newest rows would become, newest first.
 func (r *Relay) Preview(ctx context.Context, rows int, each func(Outcome) error) error {
@@ -14,8 +10,10 @@ func (r *Relay) Preview(ctx context.Context, rows int, each func(Outcome) error)
 	}
 	defer m.Close()
 	m.env.Topics = sizeLimit(1 << 20) // a broker's default
+	tour := m.plan.tour(m.plan.tables)
+	defer tour.Close()
 	for _, t := range m.plan.queryable() {
-		if err := source.Query(ctx, m.plan.db, t.newest(rows), m.mapping(each)); err != nil {
+		if err := tour.Scan(ctx, t.newest(rows), m.mapping(each)); err != nil {
 			return err
 		}
 	}

@@ -31,10 +31,10 @@ func (p *plan) admit(ctx context.Context, c checkpoint.Checkpoint) error {
 // examine fails unless the source can go on from the checkpoint with nothing
 // missing, and returns the tables that need a backfill first.
 func (p *plan) examine(ctx context.Context, c checkpoint.Checkpoint, start Start) ([]*source.Table, error) {
-	if err := p.admit(ctx, c); err != nil {
-		return nil, err
-	}
 	editErr := p.checkEditing(ctx)
+	if err := p.admit(ctx, c); err != nil {
+		return nil, errors.Join(err, editErr)
+	}
 	if p.poll {
 		return nil, editErr
 	}
@@ -104,13 +104,16 @@ func (p *plan) aligned(c checkpoint.Checkpoint) bool {
 // be published. It makes sure that they can be read.
 func (p *plan) toScan(ctx context.Context, c checkpoint.Checkpoint, start Start) (scan []*source.Table, err error) {
 	var errs []error
-	for _, t := range p.added(c) {
+	added := p.added(c)
+	tour := p.tour(added)
+	defer tour.Close()
+	for _, t := range added {
 		isNewShard := slices.Contains(c.Patterns, t.options.Name) // so none of its rows was sent before
 		if t.Messages || start == StartNow && !isNewShard {
 			continue
 		}
 		scan = append(scan, t.Table)
-		errs = append(errs, source.Query(ctx, p.db, source.Scan{Table: t.Table, Limit: 1}, func(*source.Row) error {
+		errs = append(errs, tour.Scan(ctx, source.Scan{Table: t.Table, Limit: 1}, func(*source.Row) error {
 			if start == StartExisting || isNewShard || t.mapping.PublishedColumn() >= 0 {
 				return nil
 			}

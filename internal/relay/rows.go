@@ -16,6 +16,17 @@ func (p *plan) queryable() []*table {
 	return slices.DeleteFunc(slices.Clone(p.tables), func(t *table) bool { return t.Messages })
 }
 
+// tour returns one for scanning those of the tables that can be queried. The caller closes it.
+func (p *plan) tour(tables []*table) *source.Tour {
+	var stops []*source.Table
+	for _, t := range tables {
+		if !t.Messages {
+			stops = append(stops, t.Table)
+		}
+	}
+	return source.NewTour(p.db, stops)
+}
+
 // A Window is the rows that a checkpoint is to be held against.
 type Window struct {
 	Since      time.Time // a table without a time is taken whole
@@ -43,12 +54,14 @@ func (m *Mapper) Scan(ctx context.Context, w Window, each func(Scanned) error) e
 		return err
 	}
 	m.env.Pass = w.Checkpoint.Pass
+	tour := m.plan.tour(m.plan.tables)
+	defer tour.Close()
 	for _, t := range m.plan.queryable() {
 		scan, awaited := source.Scan{Table: t.Table, Where: t.since(w.Since)}, m.awaited(t, w.Checkpoint)
 		if w.Ordered {
 			scan.Order, _ = t.order()
 		}
-		err := source.Query(ctx, m.plan.db, scan, func(row *source.Row) error {
+		err := tour.Scan(ctx, scan, func(row *source.Row) error {
 			at, timed := t.mapping.Time(row)
 			if !timed {
 				at = time.Time{}
@@ -110,13 +123,15 @@ func (m *Mapper) Unread(ctx context.Context, c checkpoint.Checkpoint, each func(
 // reports whether that was sure to find an event with that id, without a Search.
 func (m *Mapper) Lookup(ctx context.Context, value string, each func(Outcome) error) (sure bool, err error) {
 	sure = true
+	tour := m.plan.tour(m.plan.tables)
+	defer tour.Close()
 	for _, t := range m.plan.queryable() {
 		column := t.mapping.IDColumn()
 		if sure = sure && t.holdsIDs(); column < 0 {
 			continue
 		}
 		scan := source.Scan{Table: t.Table, Where: []source.Condition{source.HoldsID(t.Table, column, value)}}
-		if err := source.Query(ctx, m.plan.db, scan, m.mapping(each)); err != nil {
+		if err := tour.Scan(ctx, scan, m.mapping(each)); err != nil {
 			return false, err
 		}
 	}
@@ -131,11 +146,13 @@ func (t *table) holdsIDs() bool {
 
 // Search passes each what the rows with an event id become, in the tables whose ids only the mapping knows.
 func (m *Mapper) Search(ctx context.Context, id string, each func(Outcome) error) error {
+	tour := m.plan.tour(m.plan.tables)
+	defer tour.Close()
 	for _, t := range m.plan.queryable() {
 		if t.holdsIDs() {
 			continue
 		}
-		err := source.Query(ctx, m.plan.db, source.Scan{Table: t.Table}, m.mapping(func(o Outcome) error {
+		err := tour.Scan(ctx, source.Scan{Table: t.Table}, m.mapping(func(o Outcome) error {
 			if o.ID() != id {
 				return nil
 			}
