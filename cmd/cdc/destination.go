@@ -48,16 +48,22 @@ func destinationOf(cfg *config.Config) destination {
 const sourcesURL = "the source's url"
 
 func stateDatabase(access config.Access, urlName string) *state.Database {
-	return state.NewDatabase(func(ctx context.Context) (conn driver.Conn, err error) {
-		password, err := access.Password.Or(access.PasswordFile)
-		if err == nil && access.Driver() == config.MySQL {
-			conn, err = mysql.Connect(ctx, mysql.Options{URL: access.URL.Reveal(), Password: password})
-		} else if err == nil {
-			conn, err = postgres.Connect(ctx, postgres.Options{Name: "state", URL: access.URL.Reveal(), Password: password})
-		}
+	return state.NewDatabase(func(ctx context.Context) (driver.Conn, error) {
+		conn, err := connect(ctx, access)
 		if p, ok := errors.AsType[*problem.Problem](err); ok {
 			p.Fix = strings.ReplaceAll(p.Fix, sourcesURL, urlName)
 		}
 		return conn, err
 	}, access.Driver() == config.Postgres)
+}
+
+func connect(ctx context.Context, access config.Access) (driver.Conn, error) {
+	password, err := access.Password.Or(access.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	if access.Driver() == config.MySQL {
+		return mysql.Connect(ctx, mysql.Options{URL: access.URL.Reveal(), Password: password})
+	}
+	return postgres.Connect(ctx, postgres.Options{Name: "state", URL: access.URL.Reveal(), Password: password})
 }

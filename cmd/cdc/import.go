@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -16,14 +14,11 @@ import (
 	"github.com/cdc/cdc/internal/draft"
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/source"
-	"github.com/cdc/cdc/source/mysql"
-	"github.com/cdc/cdc/source/postgres"
 )
 
 type importFlags struct {
 	name, worker, connect, offsets string
 	brokers, settings              []string
-	yes                            bool
 }
 
 func (a *app) importCommand() *cobra.Command {
@@ -31,83 +26,96 @@ func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "debezium FILE",
 		Short: "Turn an outbox connector's configuration into cdc's, and take over its position",
-		Long: `Turn an outbox connector's configuration into cdc's, and take over its position.
-
-By itself it prints the configuration, and names each setting that cdc cannot honour. With --connect
+		Long: `By itself it prints the configuration, and names each setting that cdc cannot honour. With --connect
 or --offsets, once the connector has been stopped, it writes that configuration unless the file is
 there, and stores a checkpoint at the connector's offset. The connector's last transaction may come again.`,
 		Example: `  cdc import debezium connector.json --worker connect-distributed.properties
   cdc import debezium connector.json --worker connect-distributed.properties --connect http://localhost:8083`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg("FILE"),
 		RunE: action(func(ctx context.Context, args []string) error { return a.importDebezium(ctx, args[0], flags) }),
 	}
-	command.Flags().StringVar(&flags.worker, "worker", "", "the worker's properties `FILE`, for its converters and brokers")
-	command.Flags().StringArrayVar(&flags.settings, "set", nil, "add or replace a setting of the connector, as `KEY=VALUE`")
-	command.Flags().StringSliceVar(&flags.brokers, "brokers", nil, "Kafka's `HOST:PORT` addresses")
-	command.Flags().StringVar(&flags.name, "name", "", "the source's `NAME`; by default the connector's")
-	command.Flags().StringVar(&flags.connect, "connect", "", "take over from the Kafka Connect at this `URL`")
-	command.Flags().StringVar(&flags.offsets, "offsets", "", "take over from the offsets in this `FILE`, as Kafka Connect gives them")
-	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, yesUsage)
-	command.MarkFlagsMutuallyExclusive("connect", "offsets")
-	return group("import", "Take over from another relay", command.Example, command)
+	flags.addTo(command)
+	a.addYesFlag(command)
+	return group(&cobra.Command{Use: "import", Short: "Take over from another relay"}, command)
+}
+
+func (f *importFlags) addTo(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.worker, "worker", "", "the worker's properties `FILE`, for its converters and brokers")
+	flags.StringArrayVar(&f.settings, "set", nil, "add or replace a setting of the connector, as `KEY=VALUE`")
+	flags.StringSliceVar(&f.brokers, "brokers", nil, "Kafka's `HOST:PORT` addresses")
+	flags.StringVar(&f.name, "name", "", "the source's `NAME`; by default the connector's")
+	flags.StringVar(&f.connect, "connect", "", "take over from the Kafka Connect at this `URL`")
+	flags.StringVar(&f.offsets, "offsets", "", "take over from the offsets in this `FILE`, as Kafka Connect gives them")
 }
 
 func (a *app) importDebezium(ctx context.Context, path string, flags importFlags) error {
-	connector, src, err := readConnector(path, flags)
+	if flags.connect != "" && flags.offsets != "" {
+		return misuse(problem.New("--connect and --offsets both say where the connector is").WithFix("leave one out"))
+	}
+	connector, err := readConnector(path, flags)
 	if err != nil {
-		return exit{exitUsage, err}
+		return misuse(err)
+	}
+	src, err := sourceOf(connector, flags.name)
+	if err != nil {
+		return misuse(err)
 	}
 	text, err := a.translate(ctx, connector, src, flags.brokers)
 	if err != nil {
 		return err
 	}
-	if needless := connector.Needless(); needless != nil {
-		fmt.Fprintln(a.stderr, "not needed:", visible(strings.Join(needless, ", ")))
+	a.noteDifferences(connector)
+	if flags.connect != "" || flags.offsets != "" {
+		return a.takeOver(ctx, connector, src, text, flags)
 	}
-	printProblems(a.stderr, "differs", connector.Differences)
-
-	if flags.connect == "" && flags.offsets == "" {
-		if connector.CanHandOver() {
-			fmt.Fprintln(a.stderr, "Nothing was changed. To switch, stop the connector, and run this again with --connect URL.")
-		}
-		_, err = a.stdout.Write(text)
-		return err
+	if connector.CanHandOver() {
+		a.note("Nothing was changed. To switch, stop the connector, and run this again with --connect URL.")
 	}
-	return a.takeOver(ctx, connector, src, text, flags)
+	_, err = a.stdout.Write(text)
+	return err
 }
 
-func readConnector(path string, flags importFlags) (*debezium.Connector, config.Source, error) {
+func readConnector(path string, flags importFlags) (*debezium.Connector, error) {
 	overrides := map[string]string{}
 	for _, setting := range flags.settings {
 		key, value, ok := strings.Cut(setting, "=")
-		if overrides[strings.TrimSpace(key)] = value; !ok {
-			return nil, config.Source{}, problem.New("a --set has no =").WithFix("write --set KEY=VALUE")
+		if !ok { // it is not quoted, as it may be a password
+			return nil, problem.New("a --set has no =").WithFix("write --set KEY=VALUE")
 		}
+		overrides[strings.TrimSpace(key)] = value
 	}
-	connector, err := debezium.Read(path, flags.worker, overrides)
-	if err != nil {
-		return nil, config.Source{}, err
-	}
+	return debezium.Read(path, flags.worker, overrides)
+}
+
+func sourceOf(connector *debezium.Connector, name string) (config.Source, error) {
 	url, err := connector.URL()
 	if err != nil {
-		return nil, config.Source{}, err
+		return config.Source{}, err
 	}
 	password, known := connector.Password()
 	if given, set := os.LookupEnv(config.PasswordVariable); set {
 		password = given
 	} else if !known {
-		return nil, config.Source{}, problem.New("the connector's database.password comes from a provider").WithFix("put it in $%s", config.PasswordVariable)
+		return config.Source{}, problem.New("the connector's database.password comes from a provider").WithFix("put it in $%s", config.PasswordVariable)
 	}
 	src, err := config.NewSource(url, password)
-	src.Name = draft.SourceName(cmp.Or(flags.name, connector.Name))
-	return connector, src, err
+	src.Name = draft.SourceName(cmp.Or(name, connector.Name))
+	return src, err
+}
+
+func (a *app) noteDifferences(connector *debezium.Connector) {
+	if needless := connector.Needless(); needless != nil {
+		a.note("not needed: %s", visible(strings.Join(needless, ", ")))
+	}
+	printProblems(a.stderr, "differs", connector.Differences...)
 }
 
 // translate needs the database: the bytes that a converter gives depend on the columns' types.
 func (a *app) translate(ctx context.Context, connector *debezium.Connector, src config.Source, brokers []string) ([]byte, error) {
 	kafka, err := connector.Kafka(brokers)
 	if err != nil {
-		return nil, exit{exitUsage, err}
+		return nil, misuse(err)
 	}
 	tables, err := a.capturedTables(ctx, connector, src)
 	if err != nil {
@@ -115,7 +123,7 @@ func (a *app) translate(ctx context.Context, connector *debezium.Connector, src 
 	}
 	block, err := connector.Source(src.Name, draft.Expanded(src.SafeURL()), tables)
 	if err != nil {
-		return nil, exit{exitUsage, err}
+		return nil, misuse(err)
 	}
 	return draft.File("Written by `cdc import debezium` for the connector "+connector.Name+".", kafka, block)
 }
@@ -144,68 +152,4 @@ func (a *app) capturedTables(ctx context.Context, connector *debezium.Connector,
 		return nil, err
 	}
 	return slices.Concat(catalog.Tables...), nil
-}
-
-func (a *app) takeOver(ctx context.Context, connector *debezium.Connector, src config.Source, text []byte, flags importFlags) (err error) {
-	var offset debezium.Offset
-	switch {
-	case !connector.CanHandOver():
-		err = problem.New("the connector's slot cannot be taken over").WithFix("run this without --connect and --offsets, and do as it says about plugin.name")
-	case flags.connect != "":
-		offset, err = connector.FetchOffset(ctx, flags.connect)
-	default:
-		offset, err = connector.ReadOffset(flags.offsets)
-	}
-	if err != nil {
-		return err
-	}
-
-	if _, missing := os.Stat(a.configPath); missing == nil {
-		fmt.Fprintf(a.stderr, "Using %s as it is.\n", a.configPath)
-	} else if err = a.createConfig(text); err != nil {
-		return err
-	} else {
-		defer func() {
-			if err != nil { // without its checkpoint it would start somewhere else
-				err = errors.Join(err, os.Remove(a.configPath))
-			}
-		}()
-	}
-	if err := os.Setenv(config.PasswordVariable, src.Password.Reveal()); err != nil {
-		return err
-	}
-	if err := a.resetTo(ctx, src.Name, offset, flags.yes); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(a.stdout, "%s has the connector's position. Next%s: cdc run -c %s. Then delete the connector, and do not resume it.\n",
-		src.Name, passwordReminder(src), a.configPath)
-	return err
-}
-
-func (a *app) resetTo(ctx context.Context, name string, offset debezium.Offset, yes bool) error {
-	s, err := a.load(name)
-	if err != nil {
-		return err
-	}
-	db, err := s.open(ctx, s.chosen[0])
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	if _, err := db.Inspect(ctx); err != nil {
-		return err
-	}
-	place := offset.GTIDs
-	switch db := db.(type) {
-	case *postgres.Database:
-		place, err = db.Resumable(ctx, offset.LSN)
-	case *mysql.Database:
-		if place == "" {
-			place, err = db.Resumable(ctx, offset.File, offset.Position)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return s.relays()[0].Reset(ctx, place, a.confirm(ctx, name, yes))
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,26 +8,30 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/cdc/cdc/internal/problem"
-	"github.com/cdc/cdc/internal/relay"
-)
-
-const (
-	jsonUsage   = "print JSON in place of a table"
-	sourceUsage = "only the source with this `NAME`"
-	yesUsage    = "do not ask first"
 )
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// note tells the user something that is no part of the result, and so must stay out of a pipe.
+func (a *app) note(format string, args ...any) { fmt.Fprintf(a.stderr, format+"\n", args...) }
+
+// show prints a value as JSON if that was asked for, and otherwise as text.
+func show[T any](a *app, w io.Writer, value T, asText func(io.Writer, T) error) error {
+	if a.asJSON {
+		return printJSON(w, value)
+	}
+	return asText(w, value)
 }
 
 func printJSON(w io.Writer, value any) error {
@@ -50,17 +52,33 @@ func printTable(w io.Writer, rows [][]string) error {
 	return table.Flush()
 }
 
-func printProblems(w io.Writer, label string, problems []*problem.Problem) {
+// printProblems keeps the lines of a fix, which may be a file to copy, and indents them so that none can pass for a message.
+func printProblems(w io.Writer, label string, problems ...*problem.Problem) {
 	for _, p := range problems {
 		fmt.Fprintf(w, "%s: %s\n", label, visible(p.Cause))
-		if p.Fix != "" {
-			fmt.Fprintf(w, "%*s: %s\n", len(label), "fix", visible(p.Fix))
+		lead := "fix:"
+		for line := range strings.Lines(p.Fix) {
+			fmt.Fprintf(w, "%*s %s\n", len(label)+1, lead, visible(strings.TrimSuffix(line, "\n")))
+			lead = ""
 		}
 	}
 }
 
+// seenProblems keeps what several sources share, such as a broker that is down, from being said for each.
+type seenProblems map[problem.Problem]bool
+
+// fresh returns the problems that it has not been given before.
+func (seen seenProblems) fresh(problems []*problem.Problem) (fresh []*problem.Problem) {
+	for _, p := range problems {
+		if !seen[*p] {
+			seen[*p], fresh = true, append(fresh, p)
+		}
+	}
+	return fresh
+}
+
 // counted spells a number of things, as the start of a sentence would.
-func counted(n int, thing string) string {
+func counted[N int | int64](n N, thing string) string {
 	switch n {
 	case 0:
 		return "No " + thing + "s"
@@ -69,6 +87,9 @@ func counted(n int, thing string) string {
 	}
 	return humanize.Comma(int64(n)) + " " + thing + "s"
 }
+
+// spellTime has a fixed width, so that streamed lines align, and can be given back as --since or --until.
+func spellTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // visible escapes what a terminal would take for a command or a new line.
 func visible(text string) string {
@@ -83,44 +104,4 @@ func visible(text string) string {
 		text = text[size:]
 	}
 	return out.String()
-}
-
-// confirm says what a command is about to discard, and unless yes is set, asks.
-func (a *app) confirm(ctx context.Context, subject string, yes bool) relay.Confirm {
-	return func(consequences []string) error {
-		fmt.Fprintf(a.stderr, "For %s, this will:\n", subject)
-		for _, c := range consequences {
-			fmt.Fprintln(a.stderr, "  -", visible(c))
-		}
-		if yes {
-			return nil
-		}
-		fmt.Fprint(a.stderr, "Go on? [y/N] ")
-		answer, err := readLine(ctx, a.stdin)
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
-			return nil
-		}
-		if err != nil {
-			fmt.Fprintln(a.stderr)
-			return problem.New("nothing was changed, as there was no answer").WithFix("in a script, add --yes")
-		}
-		return problem.New("nothing was changed")
-	}
-}
-
-// readLine gives up when ctx ends, as it does on Ctrl-C. The program is then about to exit.
-func readLine(ctx context.Context, r io.Reader) (string, error) {
-	var line string
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = bufio.NewReader(r).ReadString('\n')
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return line, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }

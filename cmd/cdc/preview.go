@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -14,25 +15,22 @@ import (
 const maxPreviewed = 1000
 
 func (a *app) previewCommand() *cobra.Command {
-	var count int
-	var asJSON bool
+	var count uint
 	command := &cobra.Command{
-		Use:   "preview [SOURCE...]",
-		Short: "Show the records that the newest rows would become",
-		Long: `Show the records that the newest rows would become.
-
-It needs only SELECT, and does not reach Kafka. It exits with 1 if a row would be a dead letter.`,
+		Use:     "preview [SOURCE...]",
+		Short:   "Show the records that the newest rows would become",
+		Long:    "It needs only SELECT, and does not reach Kafka. It exits with 1 if a row would be a dead letter.",
 		Example: "  cdc preview\n  cdc preview order-service --count 20 --json",
-		RunE:    action(func(ctx context.Context, names []string) error { return a.preview(ctx, names, count, asJSON) }),
+		RunE:    action(func(ctx context.Context, names []string) error { return a.preview(ctx, names, count) }),
 	}
-	command.Flags().IntVarP(&count, "count", "n", 3, "how many rows of each table, as `N`")
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object for each row")
+	command.Flags().UintVarP(&count, "count", "n", 3, "show `N` rows of each table")
+	a.addJSONFlag(command, "print a line of JSON for each row")
 	return command
 }
 
-func (a *app) preview(ctx context.Context, names []string, count int, asJSON bool) error {
+func (a *app) preview(ctx context.Context, names []string, count uint) error {
 	if count < 1 || count > maxPreviewed {
-		return exit{exitUsage, problem.New("--count cannot be %d", count).WithFix("write a number from 1 to %d", maxPreviewed)}
+		return misuse(problem.New("--count cannot be %d", count).WithFix("write a number from 1 to %d", maxPreviewed))
 	}
 	s, err := a.load(names...)
 	if err != nil {
@@ -40,37 +38,46 @@ func (a *app) preview(ctx context.Context, names []string, count int, asJSON boo
 	}
 	s.onlyQueries = true
 	var errs []error
-	invalid := false
+	anyInvalid := false
 	for _, r := range s.relays() {
-		shown := 0
-		err := r.Preview(ctx, count, func(o relay.Outcome) error {
-			shown, invalid = shown+1, invalid || o.Invalid != nil
-			return a.printOutcome(r.Name, o, asJSON)
-		})
-		if errs = append(errs, err); err == nil && shown == 0 {
-			fmt.Fprintf(a.stderr, "%s has no rows to show.\n", r.Name)
-		}
+		invalid, err := a.previewSource(ctx, r, int(count))
+		errs, anyInvalid = append(errs, err), anyInvalid || invalid
 	}
-	if err := errors.Join(errs...); err != nil || !invalid {
-		return err
-	}
-	return exit{status: exitFailed}
+	return verdict(errors.Join(errs...), anyInvalid)
 }
 
-func (a *app) printOutcome(sourceName string, o relay.Outcome, asJSON bool) error {
-	if asJSON {
-		records := []shownRecord{}
-		for _, r := range o.Records {
-			records = append(records, show(&r))
+func (a *app) previewSource(ctx context.Context, r *relay.Relay, count int) (invalid bool, err error) {
+	empty := true
+	err = r.Preview(ctx, count, func(o relay.Outcome) error {
+		empty, invalid = false, invalid || o.Invalid != nil
+		if a.asJSON {
+			return printJSON(a.stdout, shownOutcomeOf(r.Name, o))
 		}
-		return printJSON(a.stdout, struct {
-			Source  string           `json:"source"`
-			Table   string           `json:"table"`
-			Records []shownRecord    `json:"records"`
-			Invalid *problem.Problem `json:"dead_letter,omitempty"`
-		}{sourceName, o.Row.Table.String(), records, o.Invalid})
+		return printOutcome(a.stdout, r.Name, o)
+	})
+	if err == nil && empty {
+		a.note("%s has no rows to show.", r.Name)
 	}
-	fmt.Fprintf(a.stdout, "%s: a row of %s\n", sourceName, visible(o.Row.Table.String()))
+	return invalid, err
+}
+
+type shownOutcome struct {
+	Source  string           `json:"source"`
+	Table   string           `json:"table"`
+	Records []shownRecord    `json:"records"`
+	Invalid *problem.Problem `json:"dead_letter,omitempty"`
+}
+
+func shownOutcomeOf(sourceName string, o relay.Outcome) shownOutcome {
+	shown := shownOutcome{sourceName, o.Row.Table.String(), []shownRecord{}, o.Invalid}
+	for _, r := range o.Records {
+		shown.Records = append(shown.Records, shownRecordOf(&r))
+	}
+	return shown
+}
+
+func printOutcome(w io.Writer, sourceName string, o relay.Outcome) error {
+	fmt.Fprintf(w, "%s: a row of %s\n", sourceName, visible(o.Row.Table.String()))
 	var rows [][]string
 	for _, r := range o.Records {
 		rows = append(rows, []string{"  topic", r.Topic}, []string{"  key", string(r.Key)})
@@ -80,9 +87,9 @@ func (a *app) printOutcome(sourceName string, o relay.Outcome, asJSON bool) erro
 		rows = append(rows, []string{"  value", orNull(r.Value)})
 	}
 	if o.Invalid != nil {
-		printProblems(a.stdout, "  dead letter", []*problem.Problem{o.Invalid})
+		printProblems(w, "  dead letter", o.Invalid)
 	} else if rows == nil {
-		fmt.Fprintln(a.stdout, "  filtered out by `when`")
+		fmt.Fprintln(w, "  filtered out by `when`")
 	}
-	return printTable(a.stdout, append(rows, nil))
+	return printTable(w, append(rows, nil))
 }

@@ -16,12 +16,13 @@ type shownRecord struct {
 	ValueBase64 []byte             `json:"value_base64,omitempty"`
 }
 
-func show(r *sink.Record) shownRecord {
+func shownRecordOf(r *sink.Record) shownRecord {
 	shown := shownRecord{Topic: r.Topic, Headers: map[string]*string{}}
 	shown.Key, shown.KeyBase64 = textOrBytes(r.Key)
 	shown.Value, shown.ValueBase64 = textOrBytes(r.Value)
 	for _, h := range r.Headers {
-		if shown.Headers[h.Key] = nil; h.Value != nil {
+		shown.Headers[h.Key] = nil
+		if h.Value != nil {
 			shown.Headers[h.Key] = new(string(h.Value))
 		}
 	}

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
+	"io"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"golang.org/x/time/rate"
 
 	"github.com/cdc/cdc/internal/history"
 	"github.com/cdc/cdc/internal/problem"
@@ -20,9 +18,9 @@ import (
 
 type replayFlags struct {
 	searchFlags
-	to                   string
-	perSecond            uint
-	yes, restart, asJSON bool
+	to        string
+	perSecond uint
+	restart   bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -30,60 +28,48 @@ func (a *app) replayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay --to TOPIC",
 		Short: "Send a selection of the published events to a topic",
-		Long: `Send a selection of the published events to a topic, with their ids and bytes, in order for each key.
-
-It takes the flags of find, counts the events, and asks first. If it is interrupted, the same command goes on where it was.`,
+		Long: `They keep their ids and bytes, and their order for each key. It takes the flags of find, counts the
+events, and asks first. If it is interrupted, the same command goes on where it was.`,
 		Example: "  cdc replay --type order.paid --since 30d --to billing.rebuild\n  cdc replay --key A-17 --to order-service.events --rate 1000 --yes",
-		Args:    cobra.NoArgs,
+		Args:    cobra.MatchAll(noArgs, flags.check),
 		RunE:    action(func(ctx context.Context, _ []string) error { return a.replay(ctx, &flags) }),
 	}
 	flags.addTo(command)
 	command.Flags().StringVar(&flags.to, "to", "", "the `TOPIC` to send them to, which is created if need be")
 	command.Flags().UintVar(&flags.perSecond, "rate", 0, "send at most `N` events a second")
 	command.Flags().BoolVar(&flags.restart, "restart", false, "give up an interrupted replay to that topic, and begin anew")
-	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, yesUsage)
-	command.Flags().BoolVar(&flags.asJSON, "json", false, "print the result as JSON")
-	_ = command.MarkFlagRequired("to") // it is there
+	a.addYesFlag(command)
+	a.addJSONFlag(command, oneDocument)
 	return command
 }
 
-func (a *app) replay(ctx context.Context, flags *replayFlags) error {
-	if err := transform.CheckTopic(flags.to); err != nil {
-		return exit{exitUsage, problem.New("the topic %q %v", flags.to, err).WithFix("name another with --to")}
+func (f *replayFlags) check(command *cobra.Command, _ []string) error {
+	if f.to == "" {
+		return misspoken(command, "--to is missing")
 	}
+	if err := transform.CheckTopic(f.to); err != nil {
+		return problem.New("the topic %q %v", f.to, err).WithFix("name another with --to")
+	}
+	return nil
+}
+
+func (a *app) replay(ctx context.Context, flags *replayFlags) error {
 	s, q, err := a.search(&flags.searchFlags)
 	if err != nil {
 		return err
 	}
-	r := replay.Replay{History: s.history(), Topics: q.Topics, To: flags.to, Own: topicMatcher(s.Sources, false)(flags.to), PerSecond: float64(flags.perSecond)}
+	r := replay.Replay{History: s.history(), Topics: q.Topics, To: flags.to, Own: publishedBy(s.Sources...)(flags.to), PerSecond: float64(flags.perSecond)}
 	plan, err := planReplay(ctx, r, q, flags)
 	if err != nil {
 		return err
 	}
-	sent := plan.Sent
+	result := replayResult{To: r.To}
 	if plan.Total > 0 {
-		consequence := "send it " + counted(int(plan.Total), "event")
-		if sent > 0 {
-			consequence = fmt.Sprintf("go on with an interrupted replay, which has sent %s of %s", humanize.Comma(sent), counted(int(plan.Total), "event"))
-		}
-		if err := a.confirm(ctx, "the topic "+r.To, flags.yes)([]string{consequence}); err != nil {
+		if result.Sent, err = a.send(ctx, r, plan); err != nil {
 			return err
 		}
-		show, finish := a.progressBar(plan.Total)
-		err = r.Send(ctx, plan, func(n int64) { sent = n; show(n) })
-		finish()
 	}
-	if err != nil && sent > 0 {
-		interrupted := problem.New("the replay has stopped after %s of %s", humanize.Comma(sent), humanize.Comma(plan.Total)).WithFix("run the same command to go on")
-		return errors.Join(map[bool]error{true: err}[ctx.Err() == nil], interrupted)
-	} else if err != nil {
-		return err
-	}
-	if flags.asJSON {
-		return printJSON(a.stdout, map[string]any{"to": r.To, "sent": sent})
-	}
-	_, err = fmt.Fprintf(a.stdout, "%s sent to %s.\n", counted(int(sent), "event"), r.To)
-	return err
+	return show(a, a.stdout, result, printReplayResult)
 }
 
 func planReplay(ctx context.Context, r replay.Replay, q history.Query, flags *replayFlags) (plan *replay.Plan, err error) {
@@ -102,22 +88,37 @@ func planReplay(ctx context.Context, r replay.Replay, q history.Query, flags *re
 	return plan, nil
 }
 
-// progressBar draws on a terminal, and elsewhere writes a line now and then.
-func (a *app) progressBar(total int64) (show func(done int64), finish func()) {
-	const width = 30
-	start, end, sometimes := "", "\n", rate.Sometimes{Interval: 5 * time.Second}
-	if isTerminal(a.stderr) {
-		start, end, sometimes.Interval = "\r", "", 100*time.Millisecond
+// send asks, and carries out the plan. Its count includes what an interrupted replay had sent.
+func (a *app) send(ctx context.Context, r replay.Replay, plan *replay.Plan) (sent int64, err error) {
+	if err := a.confirm(ctx, "the topic "+r.To)([]string{describePlan(plan)}); err != nil {
+		return 0, err
 	}
-	show = func(done int64) {
-		sometimes.Do(func() {
-			filled := int(min(width, width*done/total))
-			fmt.Fprintf(a.stderr, "%s[%-*s] %3d%%  %s of %s%s", start, width, strings.Repeat("=", filled), 100*done/total, humanize.Comma(done), humanize.Comma(total), end)
-		})
+	bar, sent := newProgressBar(a.stderr, plan.Total), plan.Sent
+	defer bar.erase()
+	err = r.Send(ctx, plan, func(n int64) { sent = n; bar.show(n) })
+	if err == nil || sent == 0 {
+		return sent, err
 	}
-	return show, func() {
-		if end == "" {
-			fmt.Fprint(a.stderr, "\r\x1b[K")
-		}
+	stopped := problem.New("the replay has stopped after %s of %s", humanize.Comma(sent), humanize.Comma(plan.Total)).WithFix("run the same command to go on")
+	if ctx.Err() != nil { // the user knows why
+		return sent, stopped
 	}
+	return sent, errors.Join(err, stopped)
+}
+
+func describePlan(plan *replay.Plan) string {
+	if plan.Sent > 0 {
+		return fmt.Sprintf("go on with an interrupted replay, which has sent %s of %s", humanize.Comma(plan.Sent), counted(plan.Total, "event"))
+	}
+	return "send it " + counted(plan.Total, "event")
+}
+
+type replayResult struct {
+	To   string `json:"to"`
+	Sent int64  `json:"sent"`
+}
+
+func printReplayResult(w io.Writer, r replayResult) error {
+	_, err := fmt.Fprintf(w, "%s sent to %s.\n", counted(r.Sent, "event"), r.To)
+	return err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"runtime"
 	"runtime/debug"
 
@@ -22,20 +23,26 @@ func version() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	var asJSON bool
 	command := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
-		Example: "  cdc version",
-		Args:    cobra.NoArgs,
+		Example: "  cdc version\n  cdc version --json",
+		Args:    noArgs,
 		RunE: action(func(context.Context, []string) error {
-			if asJSON {
-				return printJSON(a.stdout, map[string]any{"version": version(), "go": runtime.Version(), "checkpoint_format": checkpoint.Version})
-			}
-			_, err := fmt.Fprintf(a.stdout, "cdc %s (%s, checkpoint format %d)\n", version(), runtime.Version(), checkpoint.Version)
-			return err
+			return show(a, a.stdout, build{version(), runtime.Version(), checkpoint.Version}, printBuild)
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	a.addJSONFlag(command, oneDocument)
 	return command
+}
+
+type build struct {
+	Version          string `json:"version"`
+	Go               string `json:"go"`
+	CheckpointFormat int    `json:"checkpoint_format"`
+}
+
+func printBuild(w io.Writer, b build) error {
+	_, err := fmt.Fprintf(w, "cdc %s (%s, checkpoint format %d)\n", b.Version, b.Go, b.CheckpointFormat)
+	return err
 }
