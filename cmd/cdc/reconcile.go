@@ -13,7 +13,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/reconcile"
 )
 
@@ -41,9 +40,6 @@ It exits with 1 if a difference is left.`,
 }
 
 func (a *app) reconcile(ctx context.Context, names []string, flags reconcileFlags) error {
-	if flags.since.After(time.Now()) { // or it would find all well, having looked at nothing
-		return misuse(problem.New("--since lies in the future").WithFix("give an earlier time; one without a zone is UTC"))
-	}
 	s, err := a.load(names...)
 	if err != nil {
 		return err

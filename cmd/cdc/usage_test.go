@@ -52,7 +52,6 @@ func TestMistakesOfUsage(t *testing.T) {
 
 		{"find --since yesterday", `--since: "yesterday" is not a time`, "such as 90m"},
 		{"find --since 1h --until 2h", "--since is not before --until", "swap them"},
-		{"reconcile --since 2999-01-01", "in the future", "an earlier time"},
 		{"tail --count -1", `--count cannot be "-1"`, "a positive whole number"},
 		{"preview --count 0", "--count cannot be 0", "from 1 to 1000"},
 
