@@ -74,7 +74,7 @@ bench: need-go need-micromamba ## run the benchmark, with ARGS as its arguments
 	go run ./bench $(or $(ARGS),-chart docs/performance.svg)
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 $(LINTER): | need-micromamba
 	micromamba create --yes --quiet --prefix "$(LINTER_HOME)" --override-channels --channel conda-forge golangci-lint=$(LINTER_VERSION)

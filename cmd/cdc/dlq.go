@@ -112,10 +112,7 @@ type selection struct {
 func (s *selection) each(ctx context.Context, visit func(queue, deadletter.Letter) error) error {
 	unseen := slices.Clone(s.ids)
 	for _, q := range s.queues {
-		err := q.Each(ctx, func(l deadletter.Letter) error {
-			if !selects(s.ids, l.ID) {
-				return nil
-			}
+		err := q.Some(ctx, func(id string) bool { return selects(s.ids, id) }, func(l deadletter.Letter) error {
 			s.found++
 			unseen = slices.DeleteFunc(unseen, func(id string) bool { return id == l.ID })
 			return visit(q, l)

@@ -34,7 +34,7 @@ func (a *app) status(ctx context.Context, names []string) error {
 	if err != nil {
 		return misuse(err)
 	}
-	status, err := destinationOf(cfg).cluster.Describe(ctx, expectedSources(cfg, names))
+	status, err := cluster.DescribeStarted(ctx, destinationOf(cfg).cluster, expectedSources(cfg, names))
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func read(path string, onlyCluster bool) (*Config, error) {
 	text, err := textfile.Read(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, problem.New("%s: there is no such file", path).WithFix("name another with -c, or write it; %s", smallest)
+		return nil, problem.New("%s: there is no such file", path).WithFix("run `cdc init URL` for your database, name another file with -c, or write it; %s", smallest)
 	case err != nil:
 		return nil, problem.New("%s: cannot read the configuration: %v", path, err).WithFix("name a readable YAML file with -c")
 	}

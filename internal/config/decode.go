@@ -166,11 +166,18 @@ func decodeStruct(at *place, n *yaml.Node, v reflect.Value) {
 			fields[key] = v.FieldByIndex(f.Index)
 		}
 	}
+	var meant []*place
 	for key, value := range entries(n) {
 		if field, known := fields[key.Value]; known {
 			decodeEntry(at, key, value, field)
 		} else {
 			at.report.add(key.Line, unknownKey(key, value, keys))
+			meant = append(meant, at.key(problem.Nearest(key.Value, keys)))
+		}
+	}
+	for _, misspelt := range meant { // it is not also missing
+		if !misspelt.isSet() {
+			at.report.failed[misspelt.path] = true
 		}
 	}
 }

@@ -41,6 +41,7 @@ func TestProblems(t *testing.T) {
 		{base + "http: &a {listen: *a}\n", "9: YAML takes a value that starts with * for an alias"},
 
 		{base + "        timezone: UTC\n", `9: unknown key "timezone"; the nearest known key is "time_zone"`},
+		{baseWith("tables:", "tabels:"), `7: unknown key "tabels"`},
 		{base + "        columns: {Key: a}\n", `9: unknown key "Key"; the nearest known key is "key"`},
 		{strings.ReplaceAll("# a\n\n"+base+"    made: poll\n", "\n", "\r\n"), `11: unknown key "made"`},
 		{base + "        routes:\n          - topic: a\n          - {topic: b, when: a =}\n", "11: when: it ends where a name or a value should come"},

@@ -27,10 +27,12 @@ func (source Source) queue() deadletter.Queue {
 
 func (b Backend) listLetters(w http.ResponseWriter, r *http.Request, source Source) error {
 	letters, total := []letter{}, 0
-	err := source.queue().Each(r.Context(), func(l deadletter.Letter) error {
-		if total++; total <= maxLetters {
-			letters = append(letters, letterOf(l))
-		}
+	fits := func(string) bool {
+		total++
+		return total <= maxLetters
+	}
+	err := source.queue().Some(r.Context(), fits, func(l deadletter.Letter) error {
+		letters = append(letters, letterOf(l))
 		return nil
 	})
 	if err == nil {

@@ -36,11 +36,23 @@ type Letter struct {
 
 // Each passes on the letters, oldest first. It holds one in memory at a time.
 func (q Queue) Each(ctx context.Context, each func(Letter) error) error {
-	return q.Review(ctx, func(string) error { return nil }, each)
+	return q.walk(ctx, ignore, all, each)
+}
+
+// Some is Each for the letters whose ids are wanted. It is quicker, as it does not parse the others.
+func (q Queue) Some(ctx context.Context, wanted func(id string) bool, each func(Letter) error) error {
+	return q.walk(ctx, ignore, wanted, each)
 }
 
 // Review is Each, and first passes on the ids of the settled letters that the log still knows of.
 func (q Queue) Review(ctx context.Context, wasSettled func(id string) error, each func(Letter) error) error {
+	return q.walk(ctx, wasSettled, all, each)
+}
+
+func ignore(string) error { return nil }
+func all(string) bool     { return true }
+
+func (q Queue) walk(ctx context.Context, wasSettled func(id string) error, wanted func(id string) bool, each func(Letter) error) error {
 	settled := map[int64]bool{}
 	err := q.Store.ReadDead(ctx, q.log(), func(_ int64, r *sink.Record) error {
 		if place, ok := settles(r); ok {
@@ -58,7 +70,10 @@ func (q Queue) Review(ctx context.Context, wasSettled func(id string) error, eac
 		if _, ok := settles(r); ok || q.Group != "" && settled[place] {
 			return nil
 		} else if q.Group != "" {
-			return each(q.groupLetter(place, r))
+			if l := q.groupLetter(place, r); wanted(l.ID) {
+				return each(l)
+			}
+			return nil
 		}
 		first, last := transform.Chunk(*r)
 		if first { // without transactions a letter may break off, and then comes again
@@ -66,7 +81,7 @@ func (q Queue) Review(ctx context.Context, wasSettled func(id string) error, eac
 		} else if chunks == nil {
 			return nil
 		}
-		if chunks = append(chunks, *r); !last || settled[start] {
+		if chunks = append(chunks, *r); !last || settled[start] || !wanted(string(r.Key)) {
 			return nil
 		}
 		return each(Letter{ID: string(r.Key), DeadLetter: q.parse(chunks), Place: start, end: place + 1})

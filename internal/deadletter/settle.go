@@ -70,7 +70,9 @@ func (q Queue) Retry(ctx context.Context, r *relay.Relay, chosen map[int64]bool,
 			return Result{Verdict: Repeat}, nil
 		}
 		result, err := redeliver(l, mapper, batch)
-		done[digest] = result.Verdict != Invalid
+		if result.Verdict != Invalid {
+			done[digest] = true
+		}
 		return result, err
 	})
 }
@@ -95,7 +97,11 @@ func redeliver(l Letter, mapper *relay.Mapper, batch *sink.Batch) (Result, error
 	return result, err
 }
 
-const batchSize = 2 << 20
+// A batch is committed at either limit. Letters that stay add only results.
+const (
+	batchSize  = 2 << 20
+	maxResults = 10_000
+)
 
 func (q Queue) settle(ctx context.Context, session sink.Session, chosen map[int64]bool, report func(Result), decide judge) error {
 	var batch sink.Batch
@@ -131,7 +137,7 @@ func (q Queue) settle(ctx context.Context, session sink.Session, chosen map[int6
 		if result.Verdict != Invalid {
 			batch.AddDead(l.settlement())
 		}
-		if batch.Size() < batchSize {
+		if batch.Size() < batchSize && len(results) < maxResults {
 			return nil
 		}
 		return commit()

@@ -5,7 +5,9 @@ package debezium
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -80,6 +82,8 @@ func readSettings(path string) (map[string]string, error) {
 	text, err := textfile.Read(path)
 	var document map[string]any
 	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, problem.New("%s: there is no such file", path).WithFix("correct the name, or save there what GET /connectors/NAME answers")
 	case err != nil:
 	case extension == ".yaml" || extension == ".yml":
 		if yaml.Unmarshal([]byte(text), &document) != nil { // its error may quote a password

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cdc/cdc/internal/problem"
 	"github.com/cdc/cdc/internal/textfile"
+	"github.com/cdc/cdc/internal/wait"
 )
 
 // An Offset is a place before which the connector has published everything.
@@ -31,20 +32,39 @@ func (c *Connector) FetchOffset(ctx context.Context, connect string) (Offset, er
 		return Offset{}, problem.New("--connect is not a URL").WithFix("write http://HOST:8083")
 	}
 	base = base.JoinPath("connectors", url.PathEscape(c.Name))
-	status, err := c.fetch(ctx, base.JoinPath("status"))
-	if err != nil {
+	if err := c.awaitStop(ctx, base); err != nil {
 		return Offset{}, err
-	}
-	if state := gjson.Get(status, "connector.state").Str; state != "STOPPED" || gjson.Get(status, "tasks.#").Int() > 0 {
-		stop := base.JoinPath("stop")
-		stop.User = nil
-		return Offset{}, problem.New("the connector %s is %s, or its task has yet to end", c.Name, state).WithFix("run `curl -X PUT %s`, and then this again", stop)
 	}
 	offsets, err := c.fetch(ctx, base.JoinPath("offsets"))
 	if err != nil {
 		return Offset{}, err
 	}
 	return c.parseOffset(offsets)
+}
+
+// Connect stops a connector only after it has answered the request, and the task later still.
+const (
+	connectorStopsWithin = 5 * time.Second
+	taskEndsWithin       = time.Minute
+)
+
+func (c *Connector) awaitStop(ctx context.Context, base *url.URL) error {
+	for began := time.Now(); ; {
+		status, err := c.fetch(ctx, base.JoinPath("status"))
+		switch state := gjson.Get(status, "connector.state").Str; {
+		case err != nil, state == "STOPPED" && gjson.Get(status, "tasks.#").Int() == 0:
+			return err
+		case state != "STOPPED" && time.Since(began) > connectorStopsWithin:
+			stop := base.JoinPath("stop")
+			stop.User = nil
+			return problem.New("the connector %s is %s", c.Name, state).WithFix("run `curl -X PUT %s`, and then this again", stop)
+		case time.Since(began) > taskEndsWithin:
+			return problem.New("the connector %s is stopped, but its task has yet to end", c.Name).WithFix("look at the worker's log, and run this again once it has")
+		}
+		if err := wait.For(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
 }
 
 func (c *Connector) fetch(ctx context.Context, page *url.URL) (string, error) {

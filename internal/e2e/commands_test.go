@@ -91,6 +91,13 @@ func TestUnreachableBrokerIsReportedOnceAndWaitedFor(t *testing.T) {
 	equal(t, "how often it was logged", strings.Count(s.logged(), "Kafka cannot be reached"), 1)
 }
 
+func TestStatusAgreesWithReadiness(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.start()
+	contains(t, s.command(0, "status"), "streaming")
+}
+
 func TestTail(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))

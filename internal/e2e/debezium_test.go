@@ -149,13 +149,7 @@ func (s *scenario) switchFromDebezium(worker *testenv.Debezium) {
 	s.await(s.name+".Order", passes(100))
 	contains(s.T, s.command(1, args...), "is RUNNING", "/stop")
 	check(s.T, worker.Call(s.patient(), http.MethodPut, "/connectors/"+s.name+"/stop", nil))
-	s.eventually("the connector to have stopped", func() bool {
-		result, err := s.cdc.Command(s.patient(), "", args...)
-		if check(s.T, err); result.Status != 0 && !strings.Contains(result.Stderr, "has yet to end") {
-			s.Fatal(result.Stderr)
-		}
-		return result.Status == 0
-	})
+	s.command(0, args...) // at once, as in the manual
 	byDebezium := len(s.records(s.name + ".Order"))
 	config, err := os.ReadFile(file)
 	check(s.T, err)

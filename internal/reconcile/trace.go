@@ -190,10 +190,8 @@ func (r *receiver) awaits(sent []kafka.Message) string {
 }
 
 func reasonIn(ctx context.Context, q deadletter.Queue, id string) (reason *problem.Problem, err error) {
-	err = q.Each(ctx, func(l deadletter.Letter) error {
-		if l.ID == id {
-			reason = &l.Reason
-		}
+	err = q.Some(ctx, func(other string) bool { return other == id }, func(l deadletter.Letter) error {
+		reason = &l.Reason
 		return nil
 	})
 	return reason, err
