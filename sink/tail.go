@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cdc/cdc/internal/wait"
 )
 
 // A Tail says what to follow.
@@ -26,58 +28,104 @@ type Follower interface {
 // DeadLetterTopic returns the name under which a source's dead letters are followed.
 func DeadLetterTopic(source string) string { return source + ".dead-letters" }
 
-// A Reader passes on a topic's records until its context ends.
+// A Part is a piece of a topic that can appear later than the rest, such as a partition.
+type Part struct {
+	Topic  string
+	Number int32
+}
+
+// Whole returns one Part for each topic.
+func Whole(topics []string) (parts []Part) {
+	for _, topic := range topics {
+		parts = append(parts, Part{Topic: topic})
+	}
+	return parts
+}
+
+// A Reader passes on records until its context ends.
 type Reader func(ctx context.Context, emit func(*Record)) error
 
-// Run is Follow for a broker that can list its topics, and open readers that have found their place.
-func (t Tail) Run(ctx context.Context, each func(*Record) error,
-	list func(context.Context) ([]string, error), open func(ctx context.Context, topic string, fromBeginning bool) ([]Reader, error),
-) error {
+// A Catalog is what Tail.Run needs of a broker. Its calls are made one at a time.
+type Catalog interface {
+	// List returns the parts that there are now.
+	List(context.Context) ([]Part, error)
+	// Open returns readers of a part that have found their place.
+	Open(ctx context.Context, part Part, fromBeginning bool) ([]Reader, error)
+}
+
+// Run is Follow for a broker that can list its topics.
+func (t Tail) Run(ctx context.Context, catalog Catalog, each func(*Record) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	records, followed := make(chan *Record), map[string]bool{}
-	emit := func(r *Record) {
-		select {
-		case records <- r:
-		case <-ctx.Done():
-		}
-	}
-	discover := func(first bool) error {
-		topics, err := list(ctx)
-		if err != nil && first {
+	r := &tailRun{Tail: t, catalog: catalog, group: group, records: make(chan *Record), followed: map[Part]bool{}}
+	group.Go(func() error { return r.discover(ctx) })
+	group.Go(func() error { return r.deliver(ctx, each) })
+	return group.Wait()
+}
+
+type tailRun struct {
+	Tail
+	catalog  Catalog
+	group    *errgroup.Group
+	records  chan *Record
+	followed map[Part]bool
+}
+
+// discover follows the wanted parts, and keeps looking for more.
+func (r *tailRun) discover(ctx context.Context) error {
+	for first := true; ; first = false {
+		parts, err := r.catalog.List(ctx)
+		if err != nil && first { // later it is an outage, which the readers may get over
 			return err
 		}
-		var added []string
-		for _, topic := range topics {
-			if followed[topic] || !t.Wants(topic) {
-				continue
-			}
-			readers, err := open(ctx, topic, t.FromBeginning || !first) // all of a later topic is new
-			if err != nil {
-				return err
-			}
-			for _, read := range readers {
-				group.Go(func() error { return read(ctx, emit) })
-			}
-			followed[topic], added = true, append(added, topic)
+		added, err := r.follow(ctx, parts, r.FromBeginning || !first) // all of a later part is new
+		if err != nil {
+			return err
 		}
 		if first || len(added) > 0 {
-			t.Following(added)
+			r.Following(added)
 		}
-		return nil
+		if err := wait.For(ctx, time.Second); err != nil {
+			return err
+		}
 	}
-	group.Go(func() error {
-		err := discover(true)
-		for tick := time.Tick(time.Second); err == nil; {
-			select {
-			case r := <-records:
-				err = each(r)
-			case <-tick:
-				err = discover(false)
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
+}
+
+// follow starts the readers that are missing, and returns the topics that had none.
+func (r *tailRun) follow(ctx context.Context, parts []Part, fromBeginning bool) (added []string, _ error) {
+	for _, part := range parts {
+		if r.followed[part] || !r.Wants(part.Topic) {
+			continue
 		}
-		return err
-	})
-	return group.Wait()
+		readers, err := r.catalog.Open(ctx, part, fromBeginning)
+		if err != nil {
+			return nil, err
+		}
+		for _, read := range readers {
+			r.group.Go(func() error { return read(ctx, func(record *Record) { r.emit(ctx, record) }) })
+		}
+		if r.followed[part] = true; part.Number == 0 {
+			added = append(added, part.Topic)
+		}
+	}
+	return added, nil
+}
+
+func (r *tailRun) emit(ctx context.Context, record *Record) {
+	select {
+	case r.records <- record:
+	case <-ctx.Done():
+	}
+}
+
+func (r *tailRun) deliver(ctx context.Context, each func(*Record) error) error {
+	for {
+		select {
+		case record := <-r.records:
+			if err := each(record); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -60,10 +61,8 @@ func (s *Store) AwaitVacancy(ctx context.Context, source string) error {
 		if end != last {
 			last, moved = end, time.Now()
 		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, 500*time.Millisecond); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,12 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/IBM/sarama"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/cdc/cdc/sink"
 )
@@ -23,95 +22,50 @@ func (s *Store) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Reco
 	if err != nil {
 		return err
 	}
-
-	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, c.dialer.cut)()
-	f := &follower{Tail: tail, conn: c, consumer: consumer, group: group, messages: make(chan *sarama.ConsumerMessage)}
-	group.Go(func() error { return f.discover(ctx) })
-	group.Go(func() error {
-		for {
-			select {
-			case m := <-f.messages:
-				if err := each(recordOf(m)); err != nil {
-					return err
-				}
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-	})
-	return group.Wait()
+	return tail.Run(ctx, catalog{c, consumer}, each)
 }
 
-type follower struct {
-	sink.Tail
+// A catalog has a part for each partition. sarama takes no context, so its calls end with the sockets.
+type catalog struct {
 	conn     *conn
 	consumer sarama.Consumer
-	group    *errgroup.Group
-	messages chan *sarama.ConsumerMessage
 }
 
-// discover starts a consumer for each partition, and keeps looking for new ones.
-func (f *follower) discover(ctx context.Context) error {
-	followed := map[string]int{} // how many partitions of each topic
-	start := sarama.OffsetNewest
-	if f.FromBeginning {
-		start = sarama.OffsetOldest
-	}
-	for first := true; ; first = false {
-		topics, err := f.conn.admin.DescribeTopics(nil)
-		if err != nil && first {
-			return err
+func (c catalog) List(ctx context.Context) (parts []sink.Part, _ error) {
+	defer context.AfterFunc(ctx, c.conn.dialer.cut)()
+	topics, err := c.conn.admin.DescribeTopics(nil)
+	for _, t := range topics {
+		if t.IsInternal {
+			continue
 		}
-		var added []string
-		for _, t := range topics {
-			if t.IsInternal || !f.Wants(t.Name) {
-				continue
-			}
-			if followed[t.Name] == 0 {
-				added = append(added, t.Name)
-			}
-			for ; followed[t.Name] < len(t.Partitions); followed[t.Name]++ {
-				if err := f.consume(ctx, t.Name, int32(followed[t.Name]), start); err != nil {
-					return err
-				}
-			}
-		}
-		if first || len(added) > 0 {
-			f.Following(added)
-		}
-		start = sarama.OffsetOldest // all of a later partition is new
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
+		for _, p := range t.Partitions {
+			parts = append(parts, sink.Part{Topic: t.Name, Number: p.ID})
 		}
 	}
+	return parts, err
 }
 
-func (f *follower) consume(ctx context.Context, topic string, partition int32, offset int64) error {
+func (c catalog) Open(ctx context.Context, part sink.Part, fromBeginning bool) ([]sink.Reader, error) {
+	defer context.AfterFunc(ctx, c.conn.dialer.cut)()
+	offset := sarama.OffsetNewest
+	if fromBeginning {
+		offset = sarama.OffsetOldest
+	}
 	var consumer sarama.PartitionConsumer
 	err := retry(ctx, func() (err error) {
-		consumer, err = f.consumer.ConsumePartition(topic, partition, offset)
+		consumer, err = c.consumer.ConsumePartition(part.Topic, part.Number, offset)
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	f.group.Go(func() error {
-		defer context.AfterFunc(ctx, consumer.AsyncClose)()
+	return []sink.Reader{func(ctx context.Context, emit func(*sink.Record)) error {
+		defer context.AfterFunc(ctx, func() { c.conn.dialer.cut(); consumer.AsyncClose() })()
 		for m := range consumer.Messages() {
-			select {
-			case f.messages <- m:
-			case <-ctx.Done():
-			}
+			emit(recordOf(m))
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return errors.New("the records of " + topic + " were deleted before they could be read")
-	})
-	return nil
+		return cmp.Or(ctx.Err(), errors.New("the records of "+part.Topic+" were deleted before they could be read"))
+	}}, nil
 }
 
 func recordOf(m *sarama.ConsumerMessage) *sink.Record {

@@ -18,25 +18,32 @@ func (b broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Reco
 		return err
 	}
 	defer client.Close()
-	list := func(ctx context.Context) (streams []string, _ error) {
-		keys := client.ScanType(ctx, 0, "", 1000, "stream").Iterator()
-		streams = slices.Collect(keys.Vals(ctx))
-		return streams, explain(keys.Err())
+	return tail.Run(ctx, catalog{client}, each)
+}
+
+// A catalog has a part for each stream.
+type catalog struct{ client *redis.Client }
+
+func (c catalog) List(ctx context.Context) ([]sink.Part, error) {
+	keys := c.client.ScanType(ctx, 0, "", 1000, "stream").Iterator()
+	streams := slices.Collect(keys.Vals(ctx))
+	return sink.Whole(streams), explain(keys.Err())
+}
+
+func (c catalog) Open(ctx context.Context, part sink.Part, fromBeginning bool) ([]sink.Reader, error) {
+	newest, err := c.client.XRevRangeN(ctx, part.Topic, "+", "-", 1).Result()
+	after := "0"
+	if len(newest) > 0 && !fromBeginning {
+		after = newest[0].ID
 	}
-	return tail.Run(ctx, each, list, func(ctx context.Context, topic string, fromBeginning bool) ([]sink.Reader, error) {
-		newest, err := client.XRevRangeN(ctx, topic, "+", "-", 1).Result()
-		after := "0"
-		if len(newest) > 0 && !fromBeginning {
-			after = newest[0].ID
-		}
-		return []sink.Reader{func(ctx context.Context, emit func(*sink.Record)) error { return read(ctx, client, topic, after, emit) }}, explain(err)
-	})
+	read := func(ctx context.Context, emit func(*sink.Record)) error { return c.read(ctx, part.Topic, after, emit) }
+	return []sink.Reader{read}, explain(err)
 }
 
 // read polls, as a blocking read would take a connection for each stream.
-func read(ctx context.Context, client *redis.Client, topic, after string, emit func(*sink.Record)) error {
+func (c catalog) read(ctx context.Context, topic, after string, emit func(*sink.Record)) error {
 	for {
-		entries, err := client.XRangeN(ctx, topic, "("+after, "+", 100).Result()
+		entries, err := c.client.XRangeN(ctx, topic, "("+after, "+", 100).Result()
 		if err != nil && !errors.Is(err, redis.Nil) {
 			return explain(err)
 		}

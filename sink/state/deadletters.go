@@ -4,13 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -80,31 +76,4 @@ func (s *Store) TrimDead(ctx context.Context, source string, before int64) error
 	d := s.databases[source]
 	_, err := d.exec(ctx, d.pool, "DELETE FROM cdc_dead_letter WHERE source = ? AND place < ?", source, before)
 	return err
-}
-
-// Follow implements sink.Follower, for either dead letters or events.
-func (s *Store) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Record) error) error {
-	sources := map[string]string{}
-	for source := range s.databases {
-		if topic := sink.DeadLetterTopic(source); tail.Wants(topic) {
-			sources[topic] = source
-		}
-	}
-	if len(sources) == 0 {
-		return s.broker.Follow(ctx, tail, each)
-	}
-	list := func(context.Context) ([]string, error) { return slices.Collect(maps.Keys(sources)), nil }
-	return tail.Run(ctx, each, list, func(ctx context.Context, topic string, fromBeginning bool) (_ []sink.Reader, err error) {
-		source, after := sources[topic], int64(0)
-		if !fromBeginning {
-			after, err = s.databases[source].lastDead(ctx, source)
-		}
-		return []sink.Reader{func(ctx context.Context, emit func(*sink.Record)) (err error) {
-			for err == nil {
-				err = s.databases[source].readDead(ctx, source, after, func(place int64, r *sink.Record) error { after = place; emit(r); return ctx.Err() })
-				err = errors.Join(err, wait.For(ctx, time.Second))
-			}
-			return err
-		}}, err
-	})
 }
