@@ -10,6 +10,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/cdc/cdc/internal/problem"
+	"github.com/cdc/cdc/sdk/event"
 	"github.com/cdc/cdc/sink"
 )
 
@@ -77,9 +78,7 @@ func explain(source string, err error) error {
 		return fmt.Errorf("%w, or this one was paused for over %v", sink.ErrFenced, patience)
 	case sarama.ErrTopicAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed, sarama.ErrClusterAuthorizationFailed:
 		return problem.New("Kafka refused access: %v", err).
-			WithFix("ask for these ACLs: Create, DescribeConfigs and Write on the topics %s and %s and on those of the events; "+
-				"Read on %[1]s; Write on the transactional ids that begin with %[3]s",
-				checkpointTopic(source), sink.DeadLetterTopic(source), transactionalID(source))
+			WithFix("ask for the ACLs that docs/kafka.md lists for this command, among them %s", ownACLs(source))
 	case sarama.ErrInvalidTransactionTimeout:
 		return problem.New("the brokers' transaction.max.timeout.ms is too low: %v", err).
 			WithFix("raise it to %d or more", hugeBatchTimeout.Milliseconds())
@@ -88,4 +87,18 @@ func explain(source string, err error) error {
 			WithFix("use Kafka 2.8 or later. If the cluster has no transactions, set sink.kafka.delivery: at-least-once")
 	}
 	return err
+}
+
+// ownACLs lists what a source, an archiver, a replay or a consumer group's retry needs apart from the events' topics.
+func ownACLs(owner string) string {
+	deadLetters := "Write, DescribeConfigs and Create on the topic " + sink.DeadLetterTopic(owner)
+	checkpoints := "Read, Write, DescribeConfigs and Create on the topic " + checkpointTopic(owner)
+	const id = "; Write on the transactional id "
+	switch {
+	case isSource(owner):
+		return deadLetters + "; " + checkpoints + id + transactionalID(owner) + ", and for `cdc dlq` on " + redeliveryID(owner)
+	case strings.HasSuffix(sink.DeadLetterTopic(owner), event.DeadLetterSuffix):
+		return deadLetters + id + redeliveryID(owner)
+	}
+	return checkpoints + id + transactionalID(owner)
 }

@@ -109,3 +109,16 @@ func TestTimeoutDoesNotBlameAnEarlierOutage(t *testing.T) {
 	})
 	f.wantProblem(err, false, sarama.ErrNotEnoughReplicas.Error())
 }
+
+func TestRefusalNamesOnlyTheACLsThatItsOwnerNeeds(t *testing.T) {
+	for _, tt := range []struct{ owner, named, unnamed string }{
+		{"shop", "shop.dead-letters", "shop.consumer"},
+		{"again.replay", "again.replay.checkpoints", "dead-letters"},
+		{"shop.archive", "cdc.shop.archive", "dead-letters"},
+		{"billing.consumer", "cdc.billing.consumer.redelivery", "checkpoints"},
+	} {
+		if said := explain(tt.owner, sarama.ErrTopicAuthorizationFailed).Error(); !strings.Contains(said, tt.named) || strings.Contains(said, tt.unnamed) {
+			t.Errorf("want %s and no %s in: %s", tt.named, tt.unnamed, said)
+		}
+	}
+}
