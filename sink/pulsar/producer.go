@@ -25,7 +25,7 @@ func (b *broker) Connect(ctx context.Context, _ string) (sink.Producer, error) {
 	return &producer{broker: b, client: client}, nil
 }
 
-// maxPending is above the records of any batch, so that the client never has to refuse one or wait.
+// maxPending lets the client have most batches under way at once. With a larger one it waits for room, in order.
 const maxPending = 1 << 15
 
 func (p *producer) Prepare(_ context.Context, topic string) (int, error) {
@@ -86,14 +86,6 @@ func (p *producer) feed(ctx context.Context, records []sink.Record, answer func(
 	for to := range used {
 		go func() { _ = to.FlushWithCtx(ctx) }() // each message has its own answer
 	}
-}
-
-func messageOf(r *sink.Record) *pulsar.ProducerMessage {
-	m := &pulsar.ProducerMessage{Key: string(r.Key), Payload: r.Value, Properties: make(map[string]string, len(r.Headers))}
-	for _, h := range r.Headers {
-		m.Properties[h.Key] = string(h.Value)
-	}
-	return m
 }
 
 // Close does not wait long for a broker that is gone.

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 	"github.com/apache/pulsar-client-go/pulsar/log"
@@ -92,35 +91,16 @@ func (b *broker) explain(err error) error {
 	return problem.Passing("Pulsar failed: %v", err).WithFix("see that the namespace %s and the topic exist, and that no backlog quota is exceeded", b.Namespace)
 }
 
-func (*broker) Rules() sink.Rules {
-	return sink.Rules{
-		CheckTopic: func(name string) error {
-			if strings.Contains(name, partitionMark) {
-				return errors.New("has -partition- in it, as Pulsar's partitions do")
-			}
-			return nil
-		},
-		Refuse: func(key []byte, headers []sink.Header, _ int) *problem.Problem {
-			size := len(key)
-			for _, h := range headers {
-				if size += 8 + len(h.Key) + len(h.Value); !utf8.Valid(h.Value) {
-					return sink.BadHeader(h.Key, "is not text, as Pulsar's properties must be")
-				}
-			}
-			if size > maxProperties {
-				return sink.HeadersTooLarge(size, maxProperties)
-			} else if !utf8.Valid(key) {
-				return problem.New("the key is not text, as Pulsar's must be").WithFix("take the key from another column")
-			}
-			return nil
-		},
-	}
-}
+func (*broker) Rules() sink.Rules { return sink.Rules{CheckTopic: checkTopic, Refuse: refuse} }
 
 const partitionMark = "-partition-"
 
-// maxProperties bounds the key and the headers, which the client writes twice.
-const maxProperties = 32 << 10
+func checkTopic(name string) error {
+	if strings.Contains(name, partitionMark) {
+		return errors.New("has -partition- in it, as Pulsar's partitions do")
+	}
+	return nil
+}
 
 func (b *broker) Check(ctx context.Context, topics []string) error {
 	client, err := b.dial(ctx)

@@ -3,9 +3,7 @@ package pulsar
 import (
 	"context"
 	"crypto/rand"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,14 +19,11 @@ func (b *broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Rec
 		return err
 	}
 	defer client.Close()
-	options := pulsar.ConsumerOptions{
-		TopicsPattern: b.prefix() + "_?[^_].*", AutoDiscoveryPeriod: time.Second, ReceiverQueueSize: 100,
-		SubscriptionName: "cdc-tail-" + rand.Text(), SubscriptionMode: pulsar.NonDurable,
+	var oldest time.Time
+	if !tail.FromBeginning { // a subscription that the broker has dropped, as when a topic moves, starts again at the beginning
+		oldest = time.Now().Add(-clockSkew)
 	}
-	if tail.FromBeginning {
-		options.SubscriptionInitialPosition = pulsar.SubscriptionPositionEarliest
-	}
-	consumer, err := client.Subscribe(options)
+	consumer, err := b.subscribe(client, tail.FromBeginning)
 	if err != nil {
 		return b.explain(err)
 	}
@@ -39,20 +34,35 @@ func (b *broker) Follow(ctx context.Context, tail sink.Tail, each func(*sink.Rec
 		if err != nil {
 			return err
 		}
-		if topic := partition.ReplaceAllString(strings.TrimPrefix(m.Topic(), b.prefix()), ""); tail.Wants(topic) {
-			if err := each(recordOf(topic, m)); err != nil {
-				return err
-			}
+		topic := partition.ReplaceAllString(strings.TrimPrefix(m.Topic(), b.prefix()), "")
+		if !tail.Wants(topic) || m.PublishTime().Before(oldest) {
+			continue
+		}
+		if err := each(recordOf(topic, m)); err != nil {
+			return err
 		}
 	}
 }
 
-var partition = regexp.MustCompile(partitionMark + `\d+$`)
+// clockSkew is how far a publisher's clock may be behind this one.
+const clockSkew = 5 * time.Minute
 
-func recordOf(topic string, m pulsar.Message) *sink.Record {
-	r := &sink.Record{Topic: topic, Key: []byte(m.Key()), Value: m.Payload()}
-	for _, name := range slices.Sorted(maps.Keys(m.Properties())) {
-		r.Headers = append(r.Headers, sink.Header{Key: name, Value: []byte(m.Properties()[name])})
+// subscribe returns a consumer that reads a later topic from its beginning, as it finds one only after its first messages.
+// A consumer has one starting point for all topics, so another first puts the subscription at the end of those that exist.
+func (b *broker) subscribe(client pulsar.Client, fromBeginning bool) (pulsar.Consumer, error) {
+	options := pulsar.ConsumerOptions{
+		TopicsPattern: b.prefix() + "_?[^_].*", ReceiverQueueSize: 100, AutoDiscoveryPeriod: time.Hour,
+		SubscriptionName: "cdc-tail-" + rand.Text(), SubscriptionMode: pulsar.NonDurable, Type: pulsar.Failover,
 	}
-	return r
+	if !fromBeginning {
+		placeholder, err := client.Subscribe(options)
+		if err != nil {
+			return nil, err
+		}
+		defer placeholder.Close() // what it was sent meanwhile then goes to the other
+	}
+	options.SubscriptionInitialPosition, options.AutoDiscoveryPeriod = pulsar.SubscriptionPositionEarliest, time.Second
+	return client.Subscribe(options)
 }
+
+var partition = regexp.MustCompile(partitionMark + `\d+$`)
