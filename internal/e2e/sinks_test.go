@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -16,11 +18,20 @@ import (
 	"github.com/cdc/cdc/internal/testenv"
 )
 
+// unverified is what RocketMQ's block needs with TLS.
+const unverified = "insecure_skip_verify: true, "
+
 // sharedBrokers each want TLS and a login.
 var sharedBrokers = func() map[string]func(*testing.T) *testenv.Broker {
 	all := map[string]func(*testing.T) *testenv.Broker{}
 	for _, kind := range testenv.BrokerKinds {
-		all[kind] = share(func(ctx context.Context) (*testenv.Broker, error) { return testenv.StartBroker(ctx, kind, true) })
+		all[kind] = share(func(ctx context.Context) (*testenv.Broker, error) {
+			broker, err := testenv.StartBroker(ctx, kind, true)
+			if err == nil && kind == "rocketmq" {
+				broker.Sink = strings.Replace(broker.Sink, "{", "{"+unverified, 1)
+			}
+			return broker, err
+		})
 	}
 	return all
 }()
@@ -171,6 +182,28 @@ func TestEverySinkHasDeadLettersAndATail(t *testing.T) {
 	})
 }
 
+func TestEverySinksTailShowsAllOfANewTopic(t *testing.T) {
+	onEverySink(t, func(s *sinkScenario) {
+		if s.kind == "rabbitmq" { // where there is no topic to create, and an event waits for a queue
+			s.subscribe()
+		}
+		check(s.T, s.cdc.Configure(s.config()))
+		var printed strings.Builder
+		tail := exec.CommandContext(s.patient(), sharedBinary(s.T).Path(), "tail", "--count=1", "--json", "-c", s.cdc.ConfigPath())
+		tail.Stdout = &printed
+		notes, err := tail.StderrPipe()
+		check(s.T, err)
+		check(s.T, tail.Start())
+		_, err = bufio.NewReader(notes).ReadString('\n') // it says when it is following
+		check(s.T, err)
+
+		s.insert(1, 1)
+		s.start()
+		check(s.T, tail.Wait())
+		contains(s.T, printed.String(), `"e1"`)
+	})
+}
+
 // Around the broker's own limit, an event either arrives or is a dead letter, and holds nothing up.
 func TestEverySinkGetsPastEventsAtItsLimit(t *testing.T) {
 	onEverySink(t, func(s *sinkScenario) {
@@ -229,15 +262,18 @@ func TestEveryOtherSinkRefusesAWrongLoginAndWhatNeedsKafka(t *testing.T) {
 			contains(t, s.command(2, "check"), "the archive needs Kafka")
 
 			s.top, s.block = "", strings.Replace(s.block, s.broker.Secret, password, 1)
-			if kind == "rocketmq" { // whose name servers ask for none
-				s.insert(1, 1)
-				s.launch()
-				s.awaitLog("refused the login")
+			contains(t, s.command(1, "check"), "refused the", "login")
+			if kind == "rocketmq" {
+				s.block = strings.Replace(s.broker.Sink, "access_key: ", "access_key: no", 1)
+				contains(t, s.command(1, "check"), "refused the login")
+				s.block = strings.Replace(s.broker.Sink, unverified, "", 1)
+				contains(t, s.command(2, "check"), "cannot verify", "insecure_skip_verify")
+				s.block = s.broker.Sink
+				s.command(0, "check")
 				s.tables = `{name: domain_event, topic: "{source_name}.{event_type}"}`
 				contains(t, s.command(2, "check"), "has a dot")
 				return
 			}
-			contains(t, s.command(1, "check"), "refused the", "login")
 			s.block, _, _ = strings.Cut(s.broker.Sink, "tls:")
 			s.block += "tls: true}"
 			contains(t, s.command(1, "check"), cmp.Or(map[string]string{"pulsar": "tls"}[kind], "certificate"))

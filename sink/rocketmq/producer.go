@@ -23,19 +23,26 @@ type producer struct {
 }
 
 func (b *broker) Connect(_ context.Context, source string) (sink.Producer, error) {
+	started, err := b.startClient("cdc-" + source)
+	if err != nil {
+		return nil, err
+	}
+	return &producer{broker: b, client: started}, nil
+}
+
+func (b *broker) startClient(group string) (rocketmq.Producer, error) {
 	login, err := b.login()
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{broker: b}
 	// Under a name of its own it shares no connection. A compressed body is not the same bytes to every client.
-	p.client, err = rocketmq.NewProducer(client.WithNsResolver(b), client.WithCredentials(login), client.WithTls(b.TLS),
-		client.WithGroupName("cdc-"+source), client.WithInstanceName(rand.Text()), client.WithQueueSelector(client.NewManualQueueSelector()),
+	c, err := rocketmq.NewProducer(client.WithNsResolver(b), client.WithCredentials(login), client.WithTls(b.TLS),
+		client.WithGroupName(group), client.WithInstanceName(rand.Text()), client.WithQueueSelector(client.NewManualQueueSelector()),
 		client.WithRetry(0), client.WithSendMsgTimeout(sink.Timeout), client.WithDefaultTopicQueueNums(newQueues), client.WithCompressMsgBodyOverHowmuch(math.MaxInt32))
 	if err == nil {
-		err = p.client.Start()
+		err = c.Start()
 	}
-	return p, explain(err)
+	return c, explain(err)
 }
 
 func (p *producer) Prepare(ctx context.Context, topic string) (int, error) {

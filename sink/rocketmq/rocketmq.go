@@ -26,6 +26,8 @@ type Options struct {
 	SecretKey     secret.Text `yaml:"secret_key"`
 	SecretKeyFile string      `yaml:"secret_key_file"`
 	TLS           bool        `yaml:"tls"`
+	// InsecureSkipVerify must come with TLS, as the client has no way to verify a certificate.
+	InsecureSkipVerify bool `yaml:"insecure_skip_verify"`
 	// BrokerNames are all that hold the topics' queues, if there are several.
 	BrokerNames     []string `yaml:"broker_names"`
 	MaxMessageBytes int      `yaml:"max_message_bytes"`
@@ -42,6 +44,10 @@ func (o *Options) Open(resolve func(string) string) (sink.Broker, error) {
 	b.SecretKeyFile, b.MaxMessageBytes = resolve(o.SecretKeyFile), cmp.Or(o.MaxMessageBytes, 4<<20)
 	if len(o.NameServers) == 0 || slices.ContainsFunc(o.NameServers, func(address string) bool { _, _, err := net.SplitHostPort(address); return err != nil }) {
 		return nil, problem.New("name_servers is missing, or is not HOST:PORT").WithFix("write `name_servers: [localhost:9876]`")
+	}
+	if o.TLS && !o.InsecureSkipVerify {
+		return nil, problem.New("RocketMQ's client cannot verify a server's certificate, so with tls an impostor could still take the events").
+			WithFix("if you trust the network to the servers, add `insecure_skip_verify: true`")
 	}
 	rlog.SetLogger(silence{})
 	_, err := b.login()
@@ -83,18 +89,36 @@ func (*broker) Rules() sink.Rules {
 
 func (b *broker) Check(ctx context.Context, topics []string) error {
 	_, err := b.topics(ctx)
+	var queues []*primitive.MessageQueue
 	for i := 0; i < len(topics) && err == nil; i++ {
-		_, err = b.queuesOf(ctx, topics[i])
+		queues, err = b.queuesOf(ctx, topics[i])
 	}
-	return err
+	if err != nil || len(queues) == 0 {
+		return err
+	}
+	return b.tryLogin(ctx, queues[0])
 }
 
-func (b *broker) Risks(context.Context) []*problem.Problem {
-	if !b.TLS {
-		return nil
+// wrongLogin matches what a broker says of a login, and not of a permission: both have the same code.
+var wrongLogin = regexp.MustCompile(`(?i)check signature failed|user:.* is (not found|disabled)|username cannot be null`)
+
+// tryLogin asks a queue's broker, as name servers want no login. Only a send brings back the reason for
+// a refusal, so it sends to a name that no topic can have, which a broker looks at after the login.
+func (b *broker) tryLogin(ctx context.Context, queue *primitive.MessageQueue) error {
+	sender, err := b.startClient("cdc-check")
+	if err != nil {
+		return err
 	}
-	return []*problem.Problem{problem.New("RocketMQ's client encrypts, but does not verify the server's certificate").WithFix("keep the way to it on a network that you trust")}
+	defer func() { _ = sender.Shutdown() }() // it cannot fail
+	nowhere := &primitive.MessageQueue{Topic: "cdc.check", BrokerName: queue.BrokerName}
+	_, err = sender.SendSync(ctx, &primitive.Message{Topic: queue.Topic, Queue: nowhere, Body: []byte{0}}) // Topic only finds the broker
+	if err != nil && wrongLogin.MatchString(err.Error()) {
+		return problem.New("RocketMQ refused the login: %v", err).WithFix("correct access_key and secret_key in sink.rocketmq")
+	}
+	return nil
 }
+
+func (*broker) Risks(context.Context) []*problem.Problem { return nil }
 
 // silence is the client's log, which would repeat its errors on standard error.
 type silence struct{}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/apache/rocketmq-client-go/v2/admin"
+	rocketerrors "github.com/apache/rocketmq-client-go/v2/errors"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
 	"github.com/cdc/cdc/internal/problem"
@@ -33,7 +34,7 @@ func (b *broker) Resolve() (addresses []string) {
 // Description implements primitive.NsResolver.
 func (b *broker) Description() string { return strings.Join(b.NameServers, ", ") }
 
-// asking lets one admin exist at a time, as all share one client.
+// asking lets one admin exist at a time, as the client names each after the clock, and two of one name would share connections.
 var asking sync.Mutex
 
 // ask puts questions to the name servers.
@@ -77,38 +78,51 @@ func (b *broker) topics(ctx context.Context) (topics []string, err error) {
 const templateTopic, newQueues = "TBW102", 4
 
 // queuesOf returns a topic's queues in a fixed order. It fails rather than leave out those of a broker that is down, which would move keys.
-func (b *broker) queuesOf(ctx context.Context, topic string) ([]*primitive.MessageQueue, error) {
-	var queues []*primitive.MessageQueue
-	err := b.ask(b, func(a admin.Admin) (err error) {
-		if queues, err = a.FetchPublishMessageQueues(ctx, topic); err == nil || !strings.Contains(err.Error(), "not exist") {
-			return err
-		}
-		template, _ := a.FetchPublishMessageQueues(ctx, templateTopic) // without it the topic is reported as missing
-		for i := 0; i < newQueues && len(brokersOf(template)) == 1; i++ {
-			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: template[0].BrokerName, QueueId: i})
-		}
-		return nil
+func (b *broker) queuesOf(ctx context.Context, topic string) (queues []*primitive.MessageQueue, err error) {
+	err = b.ask(b, func(a admin.Admin) (err error) {
+		queues, err = fetchQueues(ctx, a, topic)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	names, expected := brokersOf(queues), slices.Sorted(slices.Values(b.BrokerNames))
+	slices.SortFunc(queues, func(a, b *primitive.MessageQueue) int {
+		return cmp.Or(cmp.Compare(a.BrokerName, b.BrokerName), cmp.Compare(a.QueueId, b.QueueId))
+	})
+	return queues, b.checkHomes(topic, brokersOf(queues))
+}
+
+// fetchQueues returns the queues that a topic has, or those that a lone broker will give it at the first send.
+func fetchQueues(ctx context.Context, a admin.Admin, topic string) ([]*primitive.MessageQueue, error) {
+	queues, err := a.FetchPublishMessageQueues(ctx, topic)
+	if !errors.Is(err, rocketerrors.ErrTopicNotExist) {
+		return queues, err
+	}
+	template, _ := a.FetchPublishMessageQueues(ctx, templateTopic) // without it the topic is reported as missing
+	if names := brokersOf(template); len(names) == 1 {
+		for id := range newQueues {
+			queues = append(queues, &primitive.MessageQueue{Topic: topic, BrokerName: names[0], QueueId: id})
+		}
+	}
+	return queues, nil
+}
+
+// checkHomes fails unless the brokers that offer a topic now are all that hold it.
+func (b *broker) checkHomes(topic string, names []string) error {
+	expected := slices.Sorted(slices.Values(b.BrokerNames))
 	if len(expected) == 0 && len(names) == 1 {
 		first, _ := b.homes.LoadOrStore(topic, names)
 		expected = first.([]string) // or the topic would be made anew on another broker, while its own is down
 	}
 	switch {
 	case len(names) == 0:
-		return nil, problem.Passing("no broker of RocketMQ has the topic %s", topic).WithFix("start them, or create it: mqadmin updateTopic -c CLUSTER -t %s", topic)
+		return problem.Passing("no broker of RocketMQ has the topic %s", topic).WithFix("start them, or create it: mqadmin updateTopic -c CLUSTER -t %s", topic)
 	case len(expected) == 0:
-		return nil, problem.New("the topic %s is on several brokers, and keys would move when one is down", topic).WithFix("add `broker_names: [%s]` to sink.rocketmq", strings.Join(names, ", "))
+		return problem.New("the topic %s is on several brokers, and keys would move when one is down", topic).WithFix("add `broker_names: [%s]` to sink.rocketmq", strings.Join(names, ", "))
 	case !slices.Equal(names, expected):
-		return nil, problem.Passing("the topic %s is now on the brokers %s", topic, strings.Join(names, ", ")).WithFix("bring back the others, or correct broker_names")
+		return problem.Passing("the topic %s is now on the brokers %s", topic, strings.Join(names, ", ")).WithFix("bring back the others, or correct broker_names")
 	}
-	slices.SortFunc(queues, func(a, b *primitive.MessageQueue) int {
-		return cmp.Or(cmp.Compare(a.BrokerName, b.BrokerName), cmp.Compare(a.QueueId, b.QueueId))
-	})
-	return queues, nil
+	return nil
 }
 
 func brokersOf(queues []*primitive.MessageQueue) (names []string) {
