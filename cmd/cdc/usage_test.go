@@ -35,7 +35,7 @@ func TestMistakesOfUsage(t *testing.T) {
 		{"checkpoint", "needs a command", "reset, show"},
 		{"--version", "unknown flag", "trace, version"},
 
-		{"tail --from-begining", "unknown flag", "the nearest is --from-beginning; see `cdc tail --help`"},
+		{"tail --from-beginnin", "unknown flag", "the nearest is --from-beginning; see `cdc tail --help`"},
 		{"status -json", "unknown shorthand", "the nearest is --json;"},
 		{"tail --source shop", "unknown flag", "name the source without --source"},
 		{"find shop", `does not expect "shop"`, "put --source before it"},

@@ -18,19 +18,12 @@ import (
 	"github.com/cdc/cdc/internal/testenv"
 )
 
-// unverified is what RocketMQ's block needs with TLS.
-const unverified = "insecure_skip_verify: true, "
-
 // sharedBrokers each want TLS and a login.
 var sharedBrokers = func() map[string]func(*testing.T) *testenv.Broker {
 	all := map[string]func(*testing.T) *testenv.Broker{}
 	for _, kind := range testenv.BrokerKinds {
 		all[kind] = share(func(ctx context.Context) (*testenv.Broker, error) {
-			broker, err := testenv.StartBroker(ctx, kind, true)
-			if err == nil && kind == "rocketmq" {
-				broker.Sink = strings.Replace(broker.Sink, "{", "{"+unverified, 1)
-			}
-			return broker, err
+			return testenv.StartBroker(ctx, kind, true)
 		})
 	}
 	return all
@@ -266,7 +259,7 @@ func TestEveryOtherSinkRefusesAWrongLoginAndWhatNeedsKafka(t *testing.T) {
 			if kind == "rocketmq" {
 				s.block = strings.Replace(s.broker.Sink, "access_key: ", "access_key: no", 1)
 				contains(t, s.command(1, "check"), "refused the login")
-				s.block = strings.Replace(s.broker.Sink, unverified, "", 1)
+				s.block = strings.Replace(s.broker.Sink, ", insecure_skip_verify: true", "", 1)
 				contains(t, s.command(2, "check"), "cannot verify", "insecure_skip_verify")
 				s.block = s.broker.Sink
 				s.command(0, "check")

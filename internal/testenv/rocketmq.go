@@ -40,7 +40,8 @@ func (b *Broker) asRocketMQ(ctx context.Context) error {
 	rlog.SetLogLevel("fatal")
 	client := rocketClient{primitive.NewPassthroughResolver([]string{names.Addr()})}
 	b.brokerClient = client
-	b.Sink = fmt.Sprintf(`rocketmq: {name_servers: "localhost:%s", access_key: %s, secret_key: %s, tls: %t}`, names.port.number, adminUser, adminPassword, b.certificate != nil)
+	b.Sink = fmt.Sprintf(`rocketmq: {name_servers: "localhost:%s", access_key: %s, secret_key: %s, tls: %t, insecure_skip_verify: %[4]t}`,
+		names.port.number, adminUser, adminPassword, b.certificate != nil)
 	b.command = func() command {
 		return jvm(append(options, "org.apache.rocketmq.broker.BrokerStartup", "-c", b.path("broker.conf"))...)
 	}

@@ -57,6 +57,9 @@ func normalize(word string) string {
 }
 
 func tlsConfig(mode, caFile, host string) (*tls.Config, error) {
+	if mode == "verifyca" && caFile == "" { // anyone can have a public authority sign for a name of their own
+		mode = "verifyidentity"
+	}
 	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != "verifyidentity"}
 	if caFile != "" {
 		pem, err := os.ReadFile(caFile)

@@ -116,11 +116,11 @@ func (db *Database) warnOfStraySlots(ctx context.Context, catalog *source.Catalo
 		if slices.Contains(db.opts.ClaimedSlots, name) {
 			return
 		}
-		state := "nothing is reading it, so it holds back WAL"
+		state, first := "nothing is reading it, so it holds back WAL", ""
 		if active {
-			state = "something else is reading it"
+			state, first = "something else is reading it", "stop the cdc that still runs it, and "
 		}
 		catalog.Warnings = append(catalog.Warnings, problem.New("no configured source claims the slot %s; %s", name, state).
-			WithFix("if its source was renamed or is gone, run SELECT pg_drop_replication_slot(%s);", literal(name)))
+			WithFix("if its source was renamed or is gone, %srun SELECT pg_drop_replication_slot(%s);", first, literal(name)))
 	})
 }
