@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 // Query runs one scan in a snapshot of its own.
@@ -24,6 +25,7 @@ type Tour struct {
 	tables   []*Table // in the order in which they are likely to be scanned
 	snapshot Snapshot
 	held     []*Table // by the snapshot
+	since    time.Time
 }
 
 // NewTour returns a tour that the caller closes as soon as it is done, to let go of its locks.
@@ -31,7 +33,8 @@ func NewTour(db Database, tables []*Table) *Tour { return &Tour{db: db, tables: 
 
 // Scan is Snapshot.Scan, except that the tour can go on after an error.
 func (t *Tour) Scan(ctx context.Context, scan Scan, each func(*Row) error) (err error) {
-	if !slices.Contains(t.held, scan.Table) {
+	// Short scans never look whether a migration is waiting, so their locks are let go of as often.
+	if !slices.Contains(t.held, scan.Table) || time.Since(t.since) > ProbeInterval {
 		err = t.hold(ctx, scan.Table)
 	}
 	if err == nil {
@@ -52,7 +55,7 @@ func (t *Tour) hold(ctx context.Context, first *Table) error {
 		return t.hold(ctx, first)
 	}
 	if err == nil {
-		t.snapshot, t.held = snapshot, group
+		t.snapshot, t.held, t.since = snapshot, group, time.Now()
 	}
 	return err
 }

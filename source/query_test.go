@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -15,9 +17,10 @@ import (
 // A tally is a database, and its one snapshot, that notes how many tables each snapshot has had.
 type tally struct {
 	source.Database
-	closedTo *source.Table
-	held     []*source.Table
-	sizes    []int
+	closedTo  *source.Table
+	held      []*source.Table
+	sizes     []int
+	scanTakes time.Duration
 }
 
 func (d *tally) Snapshot(_ context.Context, tables []*source.Table) (source.Snapshot, error) {
@@ -34,23 +37,28 @@ func (d *tally) Scan(_ context.Context, scan source.Scan, _ func(*source.Row) er
 	if !slices.Contains(d.held, scan.Table) {
 		return errors.New("not in the snapshot")
 	}
+	time.Sleep(d.scanTakes)
 	return nil
 }
 
 func (d *tally) Close() { d.held = nil }
 
-func TestTourSharesSnapshotsAmongSmallTables(t *testing.T) {
+func TestTourSharesSnapshotsAmongSmallTables(t *testing.T) { synctest.Test(t, testTour) }
+
+func testTour(t *testing.T) {
 	for name, c := range map[string]struct {
-		rows     []int64
-		closedTo int // counted from 1
-		sizes    []int
-		errors   []string
+		rows      []int64
+		closedTo  int // counted from 1
+		sizes     []int
+		errors    []string
+		scanTakes time.Duration
 	}{
 		"many":   {rows: make([]int64, 130), sizes: []int{64, 64, 2}},
 		"large":  {rows: []int64{10, 10, 5e6, 10, 10}, sizes: []int{2, 1, 2}},
+		"slow":   {rows: make([]int64, 5), scanTakes: 150 * time.Millisecond, sizes: []int{5, 3, 1}},
 		"denied": {rows: make([]int64, 3), closedTo: 2, sizes: []int{1, 1}, errors: []string{"2: denied"}},
 	} {
-		db := &tally{}
+		db := &tally{scanTakes: c.scanTakes}
 		var tables []*source.Table
 		for i, rows := range c.rows {
 			if tables = append(tables, &source.Table{EstimatedRows: rows}); i+1 == c.closedTo {

@@ -14,9 +14,10 @@ import (
 // A Gap is offsets that Kafka had deleted before they were archived.
 type Gap struct {
 	kafka.Stream
-	From    int64     `json:"from"`
-	To      int64     `json:"to"`
-	Noticed time.Time `json:"noticed"`
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+	// Before is a time by which they had all been sent.
+	Before time.Time `json:"before"`
 }
 
 func (g Gap) problem() *problem.Problem {
@@ -30,7 +31,11 @@ func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
 	c.Offsets = maps.Clone(c.Offsets)
 	for _, span := range spans {
 		if offset := max(c.Offsets[span.Stream], t.elsewhere[span.Stream]); offset < span.From {
-			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From, time.Now().UTC()})
+			before, err := history.Horizon(ctx, t.reader, span)
+			if err != nil {
+				return err
+			}
+			c.Gaps = append(c.Gaps, Gap{span.Stream, offset, span.From, before.UTC()})
 			t.complain("events are missing from the archive", c.Gaps[len(c.Gaps)-1].problem())
 		}
 		c.Offsets[span.Stream] = span.From
@@ -45,7 +50,7 @@ func (t *attempt) noteGaps(ctx context.Context, spans []kafka.Span) error {
 func (m *manifest) tellOfGaps(q *history.Query) {
 	for _, gap := range slices.Backward(m.Gaps) {
 		if q.Topics(m.Source, gap.Topic) && q.After.Offsets[gap.Stream] < gap.To {
-			q.Lacks(gap.Noticed, gap.problem())
+			q.Lacks(gap.Before, gap.problem())
 		}
 	}
 	if !m.Expired.IsZero() && len(m.topicsOf(q)) > 0 {

@@ -111,16 +111,27 @@ func (s *search) next(stream kafka.Stream) int64 {
 func (s *search) misses(span kafka.Span) bool { return s.next(span.Stream) < span.From }
 
 // tellOfDeleted names only the topic that has lost the most recent records, as most topics without an archive have lost some.
-func (s *search) tellOfDeleted(ctx context.Context, reader *kafka.Reader, spans []kafka.Span) error {
+func (s *search) tellOfDeleted(ctx context.Context, reader *kafka.Reader, spans []kafka.Span) (err error) {
 	var latest time.Time
 	var topic string
+	retentions := map[string]kafka.Retention{}
 	for _, span := range spans {
 		if !s.misses(span) {
 			continue
 		}
-		horizon, err := Horizon(ctx, reader, span)
-		if err != nil {
-			return err
+		retention, known := retentions[span.Topic]
+		if !known {
+			if retention, err = reader.Retention(ctx, span.Topic); err != nil {
+				return err
+			}
+			retentions[span.Topic] = retention
+		}
+		// Where age alone decides, it says more than the records can: a quiet partition may have none.
+		horizon := time.Now().Add(-retention.Time)
+		if retention.Time == 0 || retention.BySize {
+			if horizon, err = Horizon(ctx, reader, span); err != nil {
+				return err
+			}
 		}
 		if horizon.After(latest) {
 			latest, topic = horizon, span.Topic

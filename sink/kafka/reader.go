@@ -110,6 +110,7 @@ func (r *Reader) Since(ctx context.Context, span Span, t time.Time) (Span, error
 // Retention is what a topic forgets.
 type Retention struct {
 	Time      time.Duration // 0 for ever
+	BySize    bool          // whether it may forget sooner than that
 	Compacted bool
 }
 
@@ -125,6 +126,7 @@ func (r *Reader) Retention(ctx context.Context, topic string) (retention Retenti
 		if ms, _ := strconv.ParseInt(info.settings["retention.ms"], 10, 64); ms > 0 && ms < century.Milliseconds() && strings.Contains(policy, "delete") {
 			retention.Time = time.Duration(ms) * time.Millisecond
 		}
+		retention.BySize = info.settings["retention.bytes"] != "-1"
 		retention.Compacted = strings.Contains(policy, "compact")
 		return nil
 	})
