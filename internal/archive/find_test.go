@@ -31,7 +31,7 @@ func TestSourceThatWentOnWithAStreamIsSearchedLater(t *testing.T) {
 func TestSearchTellsOfGapsAndOfALostManifest(t *testing.T) {
 	a, _ := inFolder(t)
 	a.sources = []string{"whole", "lost"}
-	gap := Gap{Stream: kafka.Stream{Topic: "orders"}, From: 5, To: 9, Noticed: time.Now()}
+	gap := Gap{Stream: kafka.Stream{Topic: "orders"}, From: 5, To: 9, Before: time.Now()}
 	err := cmp.Or(a.store(t.Context(), &manifest{Version: Version, Source: "whole", Gaps: []Gap{gap}}), a.main.Put(t.Context(), "warm/source=lost/day=2027-01-01/a.parquet", nil))
 	if err != nil {
 		t.Fatal(err)
