@@ -8,8 +8,8 @@ export GOFLAGS := -trimpath $(shell go env GOFLAGS 2>/dev/null)
 BUILD = go build -ldflags "-X main.stamp=$(VERSION)"
 SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-# Most tests wait on a server, so more of them run at once than there are cores.
-TEST := go test -count=1 -parallel 8 -timeout 14m
+# Most tests wait on a server, so more of them run at once than there are cores. `make lint` does the vetting.
+TEST := go test -vet=off -count=1 -parallel 8 -timeout 14m
 # PostgreSQL:MySQL, so that four rounds cover every supported version.
 MATRIX := 15:8.0 16:8.4 17:9 18:8.4
 LINTER_VERSION := 2.12.2

@@ -120,9 +120,18 @@ func TestArchiveOutlivesItsTopic(t *testing.T) {
 func TestDuckDBReadsTheArchiveAndVerifyFindsDamage(t *testing.T) {
 	folder := t.TempDir()
 	s := archiving(t, func(string) string { return "file://" + folder }, ", flush_every: 200ms, cold_after: 5d, expire_after: 50d")
+	// The old ones are all published first: cold files are not merged, so a day that came in two flushes would keep two.
+	withArchive := s.top
+	s.top = ""
+	s.insertAged(1, 10, 60)
+	s.insertAged(11, 20, 10)
 	s.start()
-	for i, days := range []int{60, 10, 2, 2, 1} {
-		s.insertAged(10*i+1, 10*i+10, days)
+	s.take(s.topic(), 20)
+	s.stop()
+	s.top = withArchive
+	s.start()
+	for i, days := range []int{2, 2, 1} {
+		s.insertAged(10*i+21, 10*i+30, days)
 		s.eventually("a flush", func() bool { _, tiers := s.find(); return !strings.Contains(tiers, "hot") })
 	}
 	published := s.take(s.topic(), 50)

@@ -152,7 +152,7 @@ func TestFoldFailsIfEventsAreGone(t *testing.T) {
 	s.start()
 	contains(t, s.countEvents(time.Time{}), "records of "+s.topic()+" that no archive has", "ask only for events since 20")
 	contains(t, s.command(0, "find"), "that no archive has")
-	equal(t, "what a search within the retention says", s.command(0, "find", "--since", "1h", "--json"), "")
+	equal(t, "what a search within the retention says", s.command(0, "find", "--since", "1h", "--json"), "No events.\n")
 	s.stop()
 
 	s.top = withArchive

@@ -64,6 +64,10 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1"); err != nil {
 		panic(err)
 	}
+	// Whoever has followed the manual has exported one, which cdc would prefer to the tests' own.
+	if err := os.Unsetenv("DB_PASSWORD"); err != nil {
+		panic(err)
+	}
 	status := m.Run()
 	for close(started); len(started) > 0; {
 		if err := (<-started).Close(); err != nil {
