@@ -261,6 +261,16 @@ func TestSlowKeyHoldsBackOnlyItselfAndItsOffset(t *testing.T) {
 	equal(t, "the effects, and the calls outside", fmt.Sprint(s.value("SELECT count(*) FROM effect"), " ", outside.Load()), "100 100")
 }
 
+func TestConsumerRefusesTheGroupOfACluster(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.top = "cluster: " + s.name + "\n"
+	s.start()
+	c := s.newConsumer(s.db, consumer.Options{})
+	consumer.Handle(c, consumer.Type("order.created"), note)
+	contains(t, fmt.Sprint(c.Run(s.patient(), consumer.Kafka{Brokers: s.kafka.Brokers(), Topics: []string{s.topic()}})), "choose another Group")
+}
+
 func TestConsumerWaitsOutItsDatabase(t *testing.T) {
 	onEach(t, func(s *scenario) {
 		proxy, err := testenv.StartProxy(s.address)

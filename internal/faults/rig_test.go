@@ -161,7 +161,7 @@ func (r *rig) addProcess(t *testing.T, l layout) *process {
 		config = append(config, r.archiveBlock(t, p)...)
 	}
 	if l.instances > 1 {
-		config = fmt.Appendf(config, "cluster: %s\n", p.sources[0].name)
+		config = fmt.Appendf(config, "cluster: cdc-%s\n", p.sources[0].name)
 	}
 	all := make([]*testenv.CDC, l.instances+1)
 	for i := range all {
