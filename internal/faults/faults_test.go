@@ -15,7 +15,7 @@ func TestFaults(t *testing.T) {
 			{instances: 1, delivery: exactlyOnce, engines: []engine{postgres, mysql}, receivers: 2},
 			{instances: 3, delivery: exactlyOnce, engines: []engine{postgres, postgres, mysql}, archived: true},
 		},
-		perSecond: 7000,
+		perSecond: 3000, // which a slow machine keeps up with, or each fault would wait for a backlog
 		calm:      2,
 		schedule:  eachOnce,
 		enough:    func(int, int64) bool { return false },

@@ -62,14 +62,15 @@ func (c *Consumer[Tx]) persevere(ctx context.Context, k Kafka) error {
 		return err
 	}
 	for warn := c.warner(); ctx.Err() == nil; sleep(ctx, jittered(outagePause)) {
-		if err := consume(ctx, c, k, config, warn); refused(err) {
+		switch err := consume(ctx, c, k, config, warn); {
+		case refused(err):
 			return fmt.Errorf("consumer: %w: check the login, and grant Read on the group %s, its topics and %s, and Write on %s",
 				err, c.opts.Group, RetryTopic(c.opts.Group), DeadLetterTopic(c.opts.Group))
-		} else if errors.Is(err, sarama.ErrInconsistentGroupProtocol) {
+		case errors.Is(err, sarama.ErrInconsistentGroupProtocol):
 			return fmt.Errorf("consumer: the group %s is in use by another kind of program, such as a cdc cluster of that name: choose another Group", c.opts.Group)
-		} else if errors.Is(err, errCannotCreate) {
+		case errors.Is(err, errCannotCreate):
 			return err
-		} else if ctx.Err() == nil {
+		case ctx.Err() == nil:
 			warn("waiting for Kafka", err)
 		}
 	}
