@@ -54,6 +54,9 @@ func (l *lab) eachDrain(ctx context.Context, outboxes []*outbox, jobs []*job, ea
 	rows := outboxes[0].rows
 	for round := range l.rounds {
 		drains, err := l.drainAll(ctx, outboxes, inTurn(jobs, round))
+		if err == nil {
+			err = outboxes[0].awaitMarks(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -79,7 +82,10 @@ func measurePolling(ctx context.Context, l *lab) error {
 			err := l.eachDrain(ctx, outboxes, jobs, func(_ *job, perSecond float64) { l.results.add(rate, j.name(), perSecond) })
 			for round := 0; round < l.rounds && err == nil; round++ {
 				var latencies []float64
-				if err = execAll(ctx, o.db, "TRUNCATE outbox"); err == nil {
+				if err = o.awaitMarks(ctx); err == nil {
+					err = execAll(ctx, o.db, "TRUNCATE outbox")
+				}
+				if err == nil {
 					latencies, _, err = j.timeEvents(ctx, o, latencyWarmUp+latencySamples)
 				}
 				if err == nil {

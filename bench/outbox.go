@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
@@ -159,3 +160,13 @@ func (o *outbox) fingerprint(ctx context.Context, hashes []uint64) error {
 }
 
 func numberOf(payload []byte) int { return int(gjson.GetBytes(payload, "n").Int()) }
+
+// awaitMarks returns once a polled table has no unmarked row. The next round writes the very same rows, which a late mark would hide.
+func (o *outbox) awaitMarks(ctx context.Context) (err error) {
+	for unmarked := o.polled; unmarked && err == nil; {
+		if err = sleep(ctx, 100*time.Millisecond); err == nil {
+			err = o.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM outbox WHERE published_at IS NULL)").Scan(&unmarked)
+		}
+	}
+	return err
+}

@@ -248,3 +248,16 @@ func TestChangingTheMode(t *testing.T) {
 		}
 	})
 }
+
+func TestLateMarksSpareNewRowsUnderTheSameKeys(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.source = ", mode: poll"
+	s.insert(1, 3)
+	application := s.session()
+	application("BEGIN; SELECT FROM domain_event FOR UPDATE")
+	s.start()
+	s.take(s.topic(), 3)
+	application("SELECT pg_sleep(2); TRUNCATE domain_event RESTART IDENTITY; " + s.insertSQL("domain_event", 4, 6) + "; COMMIT")
+	equal(t, "the events", spans(numbers(s.take(s.topic(), 6))), spans(span(1, 6)))
+}

@@ -33,6 +33,7 @@ type cleaner struct {
 	mu      wait.Monitor
 	durable []checkpoint.Cleanup
 	done    []checkpoint.Cleanup // kept only for a poll
+	polled  time.Time            // when the current round of polls began
 	// uncleaned counts these and the rows that are still on their way to the sink.
 	uncleaned int
 	wake      chan struct{}
@@ -108,8 +109,10 @@ func sizeOf(cleanups []checkpoint.Cleanup) (size int) {
 
 // drain cleans all that is durable now.
 func (c *cleaner) drain(ctx context.Context) error {
-	taken := c.pending()
-	if err := c.clean(ctx, taken); err != nil {
+	c.mu.Lock()
+	taken, polled := slices.Clone(c.durable), c.polled
+	c.mu.Unlock()
+	if err := c.clean(ctx, taken, polled); err != nil {
 		return err
 	}
 	c.mu.Update(func() {
@@ -126,13 +129,19 @@ func (t *table) covers(c checkpoint.Cleanup) bool {
 	return c.Table == t.String() && t.cleansUp() && slices.Equal(c.Columns, t.names(t.PrimaryKey))
 }
 
-func (c *cleaner) clean(ctx context.Context, cleanups []checkpoint.Cleanup) error {
+// clean is told when polled rows were read, or the zero time if an earlier attempt did that.
+func (c *cleaner) clean(ctx context.Context, cleanups []checkpoint.Cleanup, polled time.Time) error {
 	for _, t := range c.plan.tables {
 		var keys []source.Key
 		var transactions []uint32
 		for _, cleanup := range cleanups {
-			if t.covers(cleanup) {
+			if !t.covers(cleanup) {
+				continue
+			}
+			if len(cleanup.Digests) == 0 {
 				keys, transactions = append(keys, keysOf(cleanup)...), append(transactions, cleanup.Transactions...)
+			} else if err := c.cleanPolled(ctx, t, cleanup, polled); err != nil {
+				return err
 			}
 		}
 		if err := c.apply(ctx, t, keys, transactions); err != nil {
@@ -162,60 +171,7 @@ func keysOf(cleanup checkpoint.Cleanup) (keys []source.Key) {
 
 // finish does what an earlier attempt has left.
 func (c *cleaner) finish(ctx context.Context, stored []checkpoint.Cleanup) error {
-	var logged []checkpoint.Cleanup
-	for _, cleanup := range stored {
-		if t := c.plan.find(cleanup.Table); t == nil || !t.covers(cleanup) || len(cleanup.Digests) == 0 {
-			logged = append(logged, cleanup)
-		} else if err := c.finishPolled(ctx, t, cleanup); err != nil {
-			return err
-		}
-	}
-	return c.clean(ctx, logged)
-}
-
-// finishPolled fails if a poll would still find any of the rows.
-func (c *cleaner) finishPolled(ctx context.Context, t *table, cleanup checkpoint.Cleanup) error {
-	keys, err := c.remaining(ctx, t, cleanup)
-	if err == nil {
-		err = c.apply(ctx, t, keys, nil)
-	}
-	if err == nil {
-		keys, err = c.remaining(ctx, t, cleanup)
-	}
-	if err == nil && len(keys) > 0 {
-		return t.undone()
-	}
-	return err
-}
-
-// remaining leaves out the keys that have come to stand for other rows since they were
-// stored, as after a TRUNCATE or a failover. A poll would never see those rows.
-func (c *cleaner) remaining(ctx context.Context, t *table, cleanup checkpoint.Cleanup) (same []source.Key, err error) {
-	published := map[digest]bool{}
-	for d := range slices.Chunk(cleanup.Digests, len(digest{})) {
-		published[digest(d)] = true
-	}
-	var digested []int
-	for _, name := range cleanup.Digested {
-		if digested = append(digested, t.Find(name)); slices.Contains(digested, -1) {
-			return nil, nil // there is no telling, and a repeat is better than a loss
-		}
-	}
-	for some := range slices.Chunk(keysOf(cleanup), rowsAtOnce) {
-		scan := source.Scan{Table: t.Table, Where: append(t.unmarked(), source.Among(t.PrimaryKey, some))}
-		err := persist(ctx, c.log, t, func() error {
-			return c.editor.Scan(ctx, scan, func(row *source.Row) error {
-				if published[digestOf(keyOf(row, digested))] {
-					same = append(same, keyOf(row, t.PrimaryKey))
-				}
-				return nil
-			})
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return same, nil
+	return c.clean(ctx, stored, time.Time{})
 }
 
 // persist repeats op for as long as the table is busy.

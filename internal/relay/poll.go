@@ -45,6 +45,7 @@ func (a *attempt) poll(ctx context.Context) error {
 	var page page
 	for {
 		began, more := time.Now(), false
+		a.cleaner.beginRound(began)
 		a.update(func() { a.lag.waiting = cmp.Or(a.lag.waiting, began) }) // until a round has left nothing
 		for _, p := range pollers {
 			full, err := a.pollTable(ctx, p, &page)
