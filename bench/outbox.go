@@ -10,6 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/cdc/cdc/sink"
 )
 
 const keys = 1000
@@ -161,12 +163,19 @@ func (o *outbox) fingerprint(ctx context.Context, hashes []uint64) error {
 
 func numberOf(payload []byte) int { return int(gjson.GetBytes(payload, "n").Int()) }
 
-// awaitMarks returns once a polled table has no unmarked row. The next round writes the very same rows, which a late mark would hide.
-func (o *outbox) awaitMarks(ctx context.Context) (err error) {
-	for unmarked := o.polled; unmarked && err == nil; {
-		if err = sleep(ctx, 100*time.Millisecond); err == nil {
-			err = o.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM outbox WHERE published_at IS NULL)").Scan(&unmarked)
+// awaitMarks returns once a polled table has no unmarked row, and a later checkpoint has said so. The next
+// round writes the very same rows, which a source that resumes would take for those that it has yet to mark.
+func (o *outbox) awaitMarks(ctx context.Context) error {
+	if !o.polled {
+		return nil
+	}
+	for unmarked := true; unmarked; {
+		if err := sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+		if err := o.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM outbox WHERE published_at IS NULL)").Scan(&unmarked); err != nil {
+			return err
 		}
 	}
-	return err
+	return sleep(ctx, sink.Heartbeat+time.Second)
 }
