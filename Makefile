@@ -15,6 +15,8 @@ MATRIX := 15:8.0 16:8.4 17:9 18:8.4
 LINTER_VERSION := 2.12.2
 LINTER_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cdc-tools/golangci-lint-$(LINTER_VERSION)
 LINTER := $(LINTER_HOME)/bin/golangci-lint
+# One for each checkout: a cached finding names its file by the full path, where the linter then looks for a nolint comment.
+export GOLANGCI_LINT_CACHE := $(LINTER_HOME)/cache$(CURDIR)
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST := dist
