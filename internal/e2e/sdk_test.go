@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -58,7 +59,7 @@ func (s *scenario) newConsumer(db *sql.DB, opts consumer.Options) *consumer.Cons
 	if opts.Group == "" {
 		opts.Group = s.name
 	}
-	opts.Log, opts.Workers, opts.Backoff = slog.New(slog.DiscardHandler), max(opts.Workers, 2), time.Millisecond
+	opts.Log, opts.Workers, opts.Backoff = cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), max(opts.Workers, 2), time.Millisecond
 	if s.postgres {
 		return consumer.New(consumer.Postgres(db), opts)
 	}
@@ -345,6 +346,30 @@ func TestConsumerReplacesAnOffsetBeyondTheEnd(t *testing.T) {
 	s.awaitEffects("1-2")
 	stop()
 	equal(t, "the committed offset", s.committed(), 2)
+}
+
+func TestConsumerTellsOfWhatRetentionTookFromIt(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	_, err := s.admin().CreateTopic(t.Context(), 1, 1, nil, s.topic())
+	check(t, err)
+	for _, n := range span(1, 5) {
+		s.produce(s.recordOf(n, time.Now()))
+	}
+	var committed, oldest kadm.Offsets
+	committed.AddOffset(s.topic(), 0, 1, -1)
+	oldest.AddOffset(s.topic(), 0, 4, -1)
+	check(t, s.admin().CommitAllOffsets(s.patient(), s.name, committed))
+	_, err = s.admin().DeleteRecords(t.Context(), oldest)
+	check(t, err)
+
+	var log strings.Builder
+	c := s.newConsumer(s.db, consumer.Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+	consumer.Handle(c, consumer.Type("order.created"), note)
+	stop := s.consume(c)
+	s.awaitEffects("5")
+	stop()
+	contains(t, log.String(), "level=ERROR", "partition=0 from=1 through=3", "cdc replay")
 }
 
 // committed returns the offset of the source's namesake group in the first partition.

@@ -38,6 +38,9 @@ func (m *member) Cleanup(sarama.ConsumerGroupSession) error {
 }
 
 func (m *member) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	if claim.InitialOffset() < 0 { // the group has no offset, or one that the partition does not have
+		m.tellOfDeleted(claim.Topic(), claim.Partition())
+	}
 	room, subscription := semaphore.NewWeighted(m.share), m.service.subscription()
 	p := &progress{
 		mark:   func(offset int64) { session.MarkOffset(claim.Topic(), claim.Partition(), offset, subscription) },
@@ -52,6 +55,18 @@ func (m *member) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.
 		case <-session.Context().Done():
 			return nil
 		}
+	}
+}
+
+// tellOfDeleted does not stop the group: that would bring nothing back, and the offsets may have held only the markers of transactions.
+func (m *member) tellOfDeleted(topic string, partition int32) {
+	log := m.service.options().Log.With("topic", topic, "partition", partition)
+	switch committed, oldest, err := m.office.bounds(topic, partition); {
+	case err != nil:
+		log.Warn("cannot tell whether Kafka has deleted offsets that the group has not read", "cause", err)
+	case committed >= 0 && committed+1 < oldest: // the one after an event is its commit's marker
+		log.Error("Kafka has deleted offsets that the group has not read", "from", committed, "through", oldest-1,
+			"fix", "send any events that they held with `cdc replay`, and raise the topic's retention")
 	}
 }
 

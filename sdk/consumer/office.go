@@ -110,6 +110,20 @@ func (o *office) beginsBefore(topic string, partition int32, t time.Time) (bool,
 	return oldest < since, err
 }
 
+// bounds returns the group's offset in a partition, or -1, and that of the oldest record.
+func (o *office) bounds(topic string, partition int32) (committed, oldest int64, err error) {
+	offsets, err := o.admin.ListConsumerGroupOffsets(o.group, map[string][]int32{topic: {partition}})
+	if err != nil {
+		return 0, 0, err
+	}
+	committed = -1
+	if block := offsets.GetBlock(topic, partition); block != nil {
+		committed = block.Offset
+	}
+	oldest, err = o.client.GetOffset(topic, partition, sarama.OffsetOldest)
+	return committed, oldest, err
+}
+
 func (o *office) createTopics() error {
 	_, missing, err := o.sort([]string{DeadLetterTopic(o.group), RetryTopic(o.group)})
 	for i := 0; i < len(missing) && err == nil; i++ {
