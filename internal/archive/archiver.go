@@ -35,14 +35,17 @@ func (a *Archiver) Run(held context.Context, drained func() (stopping bool)) {
 	a.urgency.Interval = 5 * time.Minute
 	a.gauges.set(a.Source, &backlog{})
 	defer a.gauges.set(a.Source, nil)
-	pauses, complaint := backoff.NewExponentialBackOff(), &rate.Sometimes{Interval: 5 * time.Minute}
+	var repeats problem.Repeats
+	pauses := backoff.NewExponentialBackOff()
 	pauses.MaxInterval = 15 * time.Second
 	for {
-		err := a.attempt(held, func() { pauses.Reset(); complaint = &rate.Sometimes{Interval: 5 * time.Minute} }, (*attempt).keepUp)
+		err := a.attempt(held, func() { pauses.Reset(); repeats = problem.Repeats{} }, (*attempt).keepUp)
 		if held.Err() != nil {
 			break
 		}
-		complaint.Do(func() { a.complain("cannot archive; retrying", err) })
+		if repeats.Due(err) {
+			a.complain("cannot archive; retrying", err)
+		}
 		if wait.For(held, pauses.NextBackOff()) != nil {
 			break
 		}
