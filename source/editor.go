@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // An Editor is a connection of its own, outside any transaction, for polling
@@ -36,11 +37,30 @@ type Change struct {
 	Value []byte
 	// Transactions inserted the rows. The log can have a commit before queries see it.
 	Transactions []uint32
+	// Accept, if set, is shown some columns of each row, which is left alone unless it
+	// returns true. No other row can take the key between that and the change.
+	Accept func(*Row) bool
+	Shown  []int
+}
+
+// Narrow returns the change for only those rows that a scan finds, and that Accept accepts.
+func (c Change) Narrow(ctx context.Context, scan func(context.Context, Scan, func(*Row) error) error) (Change, error) {
+	rows := Scan{Table: c.Table, Only: slices.Concat(c.Table.PrimaryKey, c.Shown), Where: c.conditions()}
+	c.Keys = nil
+	err := scan(ctx, rows, func(row *Row) error {
+		if c.Accept(row) {
+			c.Keys = append(c.Keys, row.Key(c.Table.PrimaryKey))
+		}
+		return nil
+	})
+	return c, err
 }
 
 // Filter returns the WHERE clause that picks the rows.
-func (c Change) Filter(d Dialect) string {
-	return d.Where(append([]Condition{Among(c.Table.PrimaryKey, c.Keys)}, c.Where...)...)
+func (c Change) Filter(d Dialect) string { return d.Where(c.conditions()...) }
+
+func (c Change) conditions() []Condition {
+	return append([]Condition{Among(c.Table.PrimaryKey, c.Keys)}, c.Where...)
 }
 
 // Privilege names what the change needs.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,15 @@ import (
 
 // A Key is a row's values in some columns. A nil value is NULL.
 type Key [][]byte
+
+// Key returns a copy of the row's values in some columns.
+func (r *Row) Key(columns []int) Key {
+	key := make(Key, len(columns))
+	for k, i := range columns {
+		key[k] = bytes.Clone(r.Values[i])
+	}
+	return key
+}
 
 // A Scan is a query for rows of one table.
 type Scan struct {

@@ -14,6 +14,9 @@ func (b *binder) bindColumn(s setting, index int) *field {
 		b.askFor(s, "COLUMN", problem.New("%s cannot come from column %s, which %s", s.key, c.Name, c.Unreadable))
 		return nil
 	}
+	if !slices.Contains(b.m.columns, index) {
+		b.m.columns = append(b.m.columns, index)
+	}
 	return &field{name: c.Name, index: index, kind: c.Kind}
 }
 

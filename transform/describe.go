@@ -7,6 +7,9 @@ import (
 	"github.com/cdc/cdc/source"
 )
 
+// Columns returns the indexes of the columns that an event is made from.
+func (m *Mapping) Columns() []int { return m.columns }
+
 // PublishedColumn returns the index of the column that marks a row as published, or -1.
 func (m *Mapping) PublishedColumn() int { return m.plainColumn(published) }
 

@@ -46,9 +46,10 @@ type Topics interface {
 
 // A Mapping makes the records of one table layout. It is not safe for concurrent use.
 type Mapping struct {
-	env   Env
-	opts  Options // normalized
-	table *source.Table
+	env     Env
+	opts    Options // normalized
+	table   *source.Table
+	columns []int // of the table, which any setting reads
 
 	exprs     [partCount]expr   // nil for a part that the table does not hold
 	defaults  [partCount][]byte // for a part that is not there, or NULL

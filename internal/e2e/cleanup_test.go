@@ -249,7 +249,26 @@ func TestChangingTheMode(t *testing.T) {
 	})
 }
 
-func TestLateMarksSpareNewRowsUnderTheSameKeys(t *testing.T) {
+func TestPollingMarksTheRowsThatItPublished(t *testing.T) {
+	onEach(t, func(s *scenario) {
+		s.polling()
+		s.exec("ALTER TABLE domain_event ADD seen INT")
+		s.insert(1, 3)
+		application := s.session()
+		application("BEGIN")
+		application("SELECT id FROM domain_event FOR UPDATE")
+		s.start()
+		s.take(s.topic(), 3)
+		application("UPDATE domain_event SET seen = 1 WHERE id = 1") // which is no part of the event
+		application("DELETE FROM domain_event WHERE id = 2")
+		application(`INSERT INTO domain_event (id, event_type, payload) VALUES (2, 't', '{"n": 4}')`)
+		application("COMMIT")
+		s.awaitValue(unmarkedRows, "0")
+		s.wantPublished(span(1, 4))
+	})
+}
+
+func TestPollingLosesNothingToATruncateThatRestartsTheIDs(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))
 	s.source = ", mode: poll"
@@ -258,6 +277,6 @@ func TestLateMarksSpareNewRowsUnderTheSameKeys(t *testing.T) {
 	application("BEGIN; SELECT FROM domain_event FOR UPDATE")
 	s.start()
 	s.take(s.topic(), 3)
-	application("SELECT pg_sleep(2); TRUNCATE domain_event RESTART IDENTITY; " + s.insertSQL("domain_event", 4, 6) + "; COMMIT")
-	equal(t, "the events", spans(numbers(s.take(s.topic(), 6))), spans(span(1, 6)))
+	application("TRUNCATE domain_event RESTART IDENTITY; " + s.insertSQL("domain_event", 4, 6) + "; COMMIT")
+	s.wantPublished(span(1, 6))
 }

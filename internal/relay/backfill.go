@@ -16,7 +16,7 @@ import (
 func (t *table) planBackfill(ctx context.Context, snapshot source.Snapshot) (backfill *checkpoint.Backfill, err error) {
 	scan := t.newest(1)
 	err = snapshot.Scan(ctx, scan, func(last *source.Row) error {
-		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(scan.Order), Through: keyOf(last, scan.Order)}
+		backfill = &checkpoint.Backfill{Table: t.String(), Order: t.names(scan.Order), Through: last.Key(scan.Order)}
 		return nil
 	})
 	return backfill, err

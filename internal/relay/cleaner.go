@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -33,7 +34,6 @@ type cleaner struct {
 	mu      wait.Monitor
 	durable []checkpoint.Cleanup
 	done    []checkpoint.Cleanup // kept only for a poll
-	polled  time.Time            // when the current round of polls began
 	// uncleaned counts these and the rows that are still on their way to the sink.
 	uncleaned int
 	wake      chan struct{}
@@ -109,11 +109,11 @@ func sizeOf(cleanups []checkpoint.Cleanup) (size int) {
 
 // drain cleans all that is durable now.
 func (c *cleaner) drain(ctx context.Context) error {
-	c.mu.Lock()
-	taken, polled := slices.Clone(c.durable), c.polled
-	c.mu.Unlock()
-	if err := c.clean(ctx, taken, polled); err != nil {
-		return err
+	taken := c.pending()
+	for t, change := range c.changes(taken) {
+		if err := c.apply(ctx, t, change); err != nil {
+			return err
+		}
 	}
 	c.mu.Update(func() {
 		if c.plan.poll {
@@ -129,37 +129,41 @@ func (t *table) covers(c checkpoint.Cleanup) bool {
 	return c.Table == t.String() && t.cleansUp() && slices.Equal(c.Columns, t.names(t.PrimaryKey))
 }
 
-// clean is told when polled rows were read, or the zero time if an earlier attempt did that.
-func (c *cleaner) clean(ctx context.Context, cleanups []checkpoint.Cleanup, polled time.Time) error {
-	for _, t := range c.plan.tables {
-		var keys []source.Key
-		var transactions []uint32
-		for _, cleanup := range cleanups {
-			if !t.covers(cleanup) {
-				continue
+// changes yields the statements for some clean-ups.
+func (c *cleaner) changes(cleanups []checkpoint.Cleanup) iter.Seq2[*table, source.Change] {
+	return func(yield func(*table, source.Change) bool) {
+		for _, t := range c.plan.tables {
+			for _, change := range t.changes(cleanups) {
+				if !yield(t, change) {
+					return
+				}
 			}
-			if len(cleanup.Digests) == 0 {
-				keys, transactions = append(keys, keysOf(cleanup)...), append(transactions, cleanup.Transactions...)
-			} else if err := c.cleanPolled(ctx, t, cleanup, polled); err != nil {
-				return err
-			}
-		}
-		if err := c.apply(ctx, t, keys, transactions); err != nil {
-			return err
 		}
 	}
-	return nil
 }
 
-func (c *cleaner) apply(ctx context.Context, t *table, keys []source.Key, transactions []uint32) error {
+func (t *table) changes(cleanups []checkpoint.Cleanup) (changes []source.Change) {
+	var keys []source.Key
+	var transactions []uint32
+	for _, cleanup := range cleanups {
+		switch {
+		case !t.covers(cleanup):
+		case len(cleanup.Digests) > 0:
+			changes = append(changes, t.polledChanges(cleanup)...)
+		default:
+			keys, transactions = append(keys, keysOf(cleanup)...), append(transactions, cleanup.Transactions...)
+		}
+	}
 	for some := range slices.Chunk(keys, rowsAtOnce) {
 		change := t.cleanup(some)
 		change.Transactions = transactions
-		if err := persist(ctx, c.log, t, func() error { return c.editor.Apply(ctx, change) }); err != nil {
-			return err
-		}
+		changes = append(changes, change)
 	}
-	return nil
+	return changes
+}
+
+func (c *cleaner) apply(ctx context.Context, t *table, change source.Change) error {
+	return persist(ctx, c.log, t, func() error { return c.editor.Apply(ctx, change) })
 }
 
 func keysOf(cleanup checkpoint.Cleanup) (keys []source.Key) {
@@ -171,7 +175,16 @@ func keysOf(cleanup checkpoint.Cleanup) (keys []source.Key) {
 
 // finish does what an earlier attempt has left.
 func (c *cleaner) finish(ctx context.Context, stored []checkpoint.Cleanup) error {
-	return c.clean(ctx, stored, time.Time{})
+	for t, change := range c.changes(stored) {
+		err := c.apply(ctx, t, change)
+		if err == nil && change.Accept != nil {
+			err = c.confirm(ctx, t, change)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // persist repeats op for as long as the table is busy.

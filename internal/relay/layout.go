@@ -16,7 +16,9 @@ type layout struct {
 	table    string
 	key      []int
 	keyNames []string
-	digested []string // and this if they are polled
+	// And these if they are polled.
+	digested      []int
+	digestedNames []string
 }
 
 // layoutOf sets up a new layout of a table in place of the last one.
@@ -30,9 +32,6 @@ func (a *attempt) layoutOf(t *source.Table) (*layout, error) {
 		return nil, err
 	}
 	l := &layout{Mapping: mapping, table: t.String()}
-	if a.plan.poll {
-		l.digested = t.ColumnNames()
-	}
 	if current := a.plan.find(l.table); current != nil && current.cleansUp() {
 		l.keyNames = current.names(current.PrimaryKey)
 		for _, name := range l.keyNames {
@@ -41,6 +40,10 @@ func (a *attempt) layoutOf(t *source.Table) (*layout, error) {
 		if slices.Contains(l.key, -1) {
 			return nil, problem.New("the log has rows of %s from before it had its present primary key", t).
 				WithFix("set `after_publish: keep` until the source has caught up")
+		}
+		if a.plan.poll { // and so reads the tables as they were planned
+			l.digested = current.identity()
+			l.digestedNames = current.names(l.digested)
 		}
 	}
 	for old := range a.layouts {
@@ -59,7 +62,7 @@ func (l *layout) note(cleanups *[]checkpoint.Cleanup, row *source.Row) (size int
 		i--
 	}
 	if i < 0 {
-		i, *cleanups = len(*cleanups), append(*cleanups, checkpoint.Cleanup{Table: l.table, Columns: l.keyNames, Digested: l.digested})
+		i, *cleanups = len(*cleanups), append(*cleanups, checkpoint.Cleanup{Table: l.table, Columns: l.keyNames, Digested: l.digestedNames})
 	}
 	c := &(*cleanups)[i]
 	before := c.Size()
@@ -67,7 +70,7 @@ func (l *layout) note(cleanups *[]checkpoint.Cleanup, row *source.Row) (size int
 		c.AddValue(row.Values[column])
 	}
 	if l.digested != nil {
-		d := digestOf(row.Values)
+		d := digestOf(row, l.digested)
 		c.Digests = append(c.Digests, d[:]...)
 	}
 	if n := len(c.Transactions); row.Transaction != 0 && (n == 0 || c.Transactions[n-1] != row.Transaction) {

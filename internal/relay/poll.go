@@ -1,15 +1,11 @@
 package relay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/cdc/cdc/internal/wait"
 	"github.com/cdc/cdc/source"
@@ -45,7 +41,6 @@ func (a *attempt) poll(ctx context.Context) error {
 	var page page
 	for {
 		began, more := time.Now(), false
-		a.cleaner.beginRound(began)
 		a.update(func() { a.lag.waiting = cmp.Or(a.lag.waiting, began) }) // until a round has left nothing
 		for _, p := range pollers {
 			full, err := a.pollTable(ctx, p, &page)
@@ -91,7 +86,7 @@ func (a *attempt) pollTable(ctx context.Context, p *poller, page *page) (more bo
 
 	var first digest
 	if len(page.rows) > 0 {
-		if first = digestOf(page.rows[0].Values); first == p.first {
+		if first = digestOf(&page.rows[0], p.identity()); first == p.first {
 			a.undone = a.lastRound // so that the next attempt does not publish them again
 			return false, p.undone()
 		}
@@ -142,23 +137,3 @@ type pollCursor struct{}
 
 func (pollCursor) Position() source.Position { return nil }
 func (pollCursor) String() string            { return "a poll" }
-
-// A digest tells a row from another under the same key. It is part of the checkpoint format.
-type digest [8]byte
-
-func digestOf(values [][]byte) (d digest) {
-	var sum uint64
-	for _, value := range values {
-		sum = 31*sum + xxhash.Sum64(value)
-	}
-	binary.BigEndian.PutUint64(d[:], sum)
-	return d
-}
-
-func keyOf(row *source.Row, columns []int) source.Key {
-	key := make(source.Key, len(columns))
-	for k, i := range columns {
-		key[k] = bytes.Clone(row.Values[i])
-	}
-	return key
-}

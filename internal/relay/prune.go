@@ -36,7 +36,7 @@ func (a *attempt) pruneTable(ctx context.Context, editor source.Editor, t *table
 		err := persist(ctx, a.Log, t, func() error {
 			keys = nil
 			err := editor.Scan(ctx, scan, func(row *source.Row) error {
-				keys = append(keys, keyOf(row, t.PrimaryKey))
+				keys = append(keys, row.Key(t.PrimaryKey))
 				return nil
 			})
 			if err != nil || len(keys) == 0 {

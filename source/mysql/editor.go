@@ -61,10 +61,15 @@ func isBusy(err error) bool {
 // Apply takes all its locks at once or not at all. One that never waits is part of no deadlock.
 // That includes the lock of an insert whose commit is in the binlog but not yet visible.
 func (e editor) Apply(ctx context.Context, c source.Change) error {
-	lock, change := e.statements(c)
 	// Were cdc to freeze in between, the server would end the session and with it the locks.
-	const impatient, patient = "SET wait_timeout = 5", "SET wait_timeout = 86400"
-	err := e.conn.exec(ctx, impatient, "START TRANSACTION", lock, change, "COMMIT", patient)
+	const impatient, patient = "SET wait_timeout = 5, net_write_timeout = 5", "SET wait_timeout = 86400, " + slowReader
+	err := e.conn.exec(ctx, impatient, "START TRANSACTION")
+	if err == nil {
+		c, err = e.lock(ctx, c)
+	}
+	if err == nil {
+		err = e.conn.exec(ctx, e.statement(c), "COMMIT", patient)
+	}
 	if serverError(err).Code != 0 {
 		if err := e.conn.exec(ctx, "ROLLBACK", patient); err != nil {
 			return err
@@ -73,20 +78,32 @@ func (e editor) Apply(ctx context.Context, c source.Change) error {
 	return e.explain(c, err)
 }
 
-func (e editor) Check(ctx context.Context, c source.Change) error {
-	_, change := e.statements(c)
-	return e.explain(c, e.conn.exec(ctx, "EXPLAIN "+change))
+// lock locks the rows of a change, and returns what is left of it.
+func (e editor) lock(ctx context.Context, c source.Change) (source.Change, error) {
+	const locking = " FOR UPDATE NOWAIT"
+	d := e.dialect(c.Table)
+	d.Table += byKey
+	if c.Accept == nil {
+		return c, e.conn.exec(ctx, "SELECT COUNT(*) FROM "+d.Table+c.Filter(d)+locking)
+	}
+	return c.Narrow(ctx, func(ctx context.Context, scan source.Scan, each func(*source.Row) error) error {
+		return e.readAs(ctx, scan.SQL(d)+locking, scan, each)
+	})
 }
 
-// statements name the index, as a scan of a small table would run into the locks of others' inserts.
-func (e editor) statements(c source.Change) (lock, change string) {
+func (e editor) Check(ctx context.Context, c source.Change) error {
+	return e.explain(c, e.conn.exec(ctx, "EXPLAIN "+e.statement(c)))
+}
+
+// byKey names the index, as a scan of a small table would run into the locks of others' inserts.
+const byKey = " FORCE INDEX (PRIMARY)"
+
+func (e editor) statement(c source.Change) string {
 	d := e.dialect(c.Table)
-	table, filter := d.Table+" FORCE INDEX (PRIMARY)", c.Filter(d)
-	lock = "SELECT COUNT(*) FROM " + table + filter + " FOR UPDATE NOWAIT"
 	if c.Value == nil {
-		return lock, "DELETE " + d.Table + " FROM " + table + filter
+		return "DELETE " + d.Table + " FROM " + d.Table + byKey + c.Filter(d)
 	}
-	return lock, "UPDATE " + table + " SET " + column.Quote(c.Table.Columns[c.Mark].Name) + " = " + d.Value(c.Mark, c.Value) + filter
+	return "UPDATE " + d.Table + byKey + " SET " + column.Quote(c.Table.Columns[c.Mark].Name) + " = " + d.Value(c.Mark, c.Value) + c.Filter(d)
 }
 
 func (e editor) explain(c source.Change, err error) error {

@@ -44,6 +44,9 @@ func (db *Database) dialSnapshot(ctx context.Context, tables []*source.Table) (*
 	return &snapshot{db: db, conn: c, tables: tables}, nil
 }
 
+// slowReader lets a scan wait for a sink that is slow.
+const slowReader = "net_write_timeout = 300"
+
 // MySQL sorts whole rows, and fails unless the buffer holds several. It takes only what it needs.
 const sortBuffer = "sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 64 << 20) AS UNSIGNED)"
 
@@ -51,7 +54,7 @@ func (s *snapshot) begin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, source.DeadAfter)
 	defer cancel()
 	statements := []string{
-		"SET net_write_timeout = 300, " + sortBuffer,
+		"SET " + slowReader + ", " + sortBuffer,
 		"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 		"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
 	}
@@ -66,10 +69,15 @@ func (s *snapshot) Scan(ctx context.Context, scan source.Scan, each func(*source
 }
 
 func (s *snapshot) read(ctx context.Context, scan source.Scan, each func(*source.Row) error) error {
+	return s.readAs(ctx, scan.SQL(s.dialect(scan.Table)), scan, each)
+}
+
+// readAs is given the scan's query.
+func (s *snapshot) readAs(ctx context.Context, sql string, scan source.Scan, each func(*source.Row) error) error {
 	defer s.conn.closeWhenDone(ctx)() // which lets go of the locks even while each is blocked
 	row := source.Row{Table: scan.Table, Values: make([][]byte, len(scan.Table.Columns)), Committed: time.Now(), Behind: true}
 	var eachErr error
-	err := s.conn.ExecuteSelectStreaming(scan.SQL(s.dialect(scan.Table)), &mysql.Result{}, func(fields []mysql.FieldValue) error {
+	err := s.conn.ExecuteSelectStreaming(sql, &mysql.Result{}, func(fields []mysql.FieldValue) error {
 		for i := range fields {
 			if row.Values[i] = fields[i].AsString(); fields[i].Type == mysql.FieldValueTypeNull {
 				row.Values[i] = nil

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -54,10 +55,13 @@ func (e editor) Scan(ctx context.Context, scan source.Scan, each func(*source.Ro
 
 func isBusy(err error) bool {
 	code := serverError(err).Code
-	return code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected
+	return code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected || code == pgerrcode.SerializationFailure
 }
 
 func (e editor) Apply(ctx context.Context, c source.Change) error {
+	if c.Accept != nil {
+		return e.applyToAccepted(ctx, c)
+	}
 	tag, err := e.change(ctx, "", c)
 	if err != nil || tag.RowsAffected() == int64(len(c.Keys)) || len(c.Transactions) == 0 {
 		return err
@@ -72,6 +76,21 @@ func (e editor) Apply(ctx context.Context, c source.Change) error {
 	}
 	_, err = e.change(ctx, "", c) // for one that has ended in between
 	return err
+}
+
+// applyToAccepted reads and changes in one snapshot, as locking the rows would take the UPDATE privilege.
+func (e editor) applyToAccepted(ctx context.Context, c source.Change) error {
+	// Were cdc to freeze before the commit, the server would end the session and with it the locks.
+	const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+	if err := e.conn.Exec(ctx, begin).Close(); err != nil {
+		return err
+	}
+	c, err := c.Narrow(ctx, e.Scan)
+	if err == nil {
+		_, err = e.change(ctx, "", c)
+	}
+	// After a statement that has failed, this rolls back.
+	return cmp.Or(err, e.explainChange(c, e.conn.Exec(ctx, "COMMIT").Close()))
 }
 
 func (e editor) Check(ctx context.Context, c source.Change) error {
@@ -89,6 +108,11 @@ func (e editor) change(ctx context.Context, prefix string, c source.Change) (pgc
 	}
 	sql += c.Filter(d)
 	tag, err := e.conn.ExecParams(ctx, prefix+sql, params, nil, nil, nil).Close()
+	return tag, e.explainChange(c, err)
+}
+
+func (e editor) explainChange(c source.Change, err error) error {
+	t := e.table(c.Table)
 	switch said := serverError(err); {
 	case err == nil:
 	case isBusy(err):
@@ -101,7 +125,7 @@ func (e editor) change(ctx context.Context, prefix string, c source.Change) (pgc
 	default:
 		err = e.explain(t, err)
 	}
-	return tag, err
+	return err
 }
 
 // indexQuery finds an index that begins with a column, or whose predicate has it.
