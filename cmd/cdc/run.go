@@ -34,6 +34,9 @@ It exits with 1 when every source has a problem that someone has to fix.`,
 }
 
 func (a *app) run(ctx context.Context) error {
+	if os.Getenv("GOGC") == "" { // most of the heap is batches, which are cheap to mark and dear to double
+		debug.SetGCPercent(50)
+	}
 	s, err := a.load()
 	if err != nil {
 		return err
@@ -100,9 +103,6 @@ func (s *setup) addReconcilers(relays []*relay.Relay) *reconcile.Schedule {
 func (s *setup) addArchivers(relays []*relay.Relay) {
 	if s.Archive.Store == nil {
 		return
-	}
-	if os.Getenv("GOGC") == "" { // with the default, garbage doubles what the Parquet writer holds
-		debug.SetGCPercent(50)
 	}
 	var earlier []matcher
 	for i, r := range relays {
