@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/cdc/cdc/sdk/consumer"
@@ -132,6 +133,36 @@ func TestReconcileWithReceivers(t *testing.T) {
 	})
 }
 
+func TestANewHandlerGetsWhatItMissedInOrder(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.tables = `{name: domain_event, columns: {event_id: "e{payload.n}", key: "'one'"}}`
+	s.top = fmt.Sprintf("receivers: [{name: %s, url: %q}]\n", s.name, s.url())
+	s.start()
+	s.insert(1, 2)
+	s.exec(`INSERT INTO domain_event (event_type, payload) VALUES ('order.paid', '{"n": 3}')`)
+	before := s.newConsumer(s.db, consumer.Options{})
+	consumer.Handle(before, consumer.Type("order.paid"), note)
+	stop := s.consume(before)
+	s.awaitEffects("3")
+	stop()
+	s.grantSelect("processed_event")
+	s.exec("DELETE FROM domain_event WHERE " + s.hasN(1))
+
+	after := s.newConsumer(s.db, consumer.Options{})
+	consumer.Handle(after, consumer.Type("order.created"), note)
+	s.consume(after)
+	s.eventually("the new subscription, although no event has come", func() bool {
+		offsets, _ := s.admin().FetchOffsets(t.Context(), s.name)
+		return strings.Contains(fmt.Sprint(offsets), "order.created")
+	})
+	contains(t, s.command(0, "reconcile", "--resend"), "Resent: 2 of 2")
+	s.awaitEffects("3 1-2")
+
+	s.lose(4, 4)
+	contains(t, s.command(0, "trace", "e4"), s.name+": unknown")
+}
+
 func TestReconcileKnowsRetentionAndTablesWithoutATime(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))
@@ -152,7 +183,13 @@ func TestReconcileKnowsRetentionAndTablesWithoutATime(t *testing.T) {
 	s.exec(`INSERT INTO domain_event (event_type, payload, created_at) VALUES ('ahead', '{"n": 5}', now() + interval '3 days')`)
 	s.take(s.name+".other", 2)
 	s.lose(6, 6)
-	s.wantDifferences("e6 unpublished", `"past_retention":3`)
+	s.wantDifferences("e1 unpublished, e2 unpublished, e3 unpublished, e6 unpublished") // a week has not passed
+	_, err := s.admin().AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.bytes", Value: new("1000000000")}}, s.name+".other")
+	check(t, err)
+	s.eventually("retention by size to explain them", func() bool {
+		got, summary := s.reconcile(1)
+		return got == "e6 unpublished" && strings.Contains(summary, `"past_retention":3`)
+	})
 	ahead, _ := s.reconcile(0, "--since", s.value("SELECT (current_date + 2)::text"))
 	equal(t, "the differences of an event that was sent before the window", ahead, "")
 }

@@ -126,9 +126,8 @@ func (s *search) tellOfDeleted(ctx context.Context, reader *kafka.Reader, spans 
 			}
 			retentions[span.Topic] = retention
 		}
-		// Where age alone decides, it says more than the records can: a quiet partition may have none.
-		horizon := time.Now().Add(-retention.Time)
-		if retention.Time == 0 || retention.BySize {
+		horizon, known := retention.Horizon()
+		if !known {
 			if horizon, err = Horizon(ctx, reader, span); err != nil {
 				return err
 			}

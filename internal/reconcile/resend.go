@@ -19,31 +19,41 @@ type resender struct {
 	mended  int64 // the differences that the batch accounts for
 }
 
-// resend makes each event anew from its row, in the order of a first start. One whose row is gone is taken from the history.
+// resend takes the events from the topics if those have them all, as only they know the order of the commits.
+// Otherwise it begins with the rows, in the order of a first start.
 func (c *comparison) resend(ctx context.Context, session sink.Session, missing *wantList) error {
-	if missing.left == 0 {
-		return nil
-	}
 	r := &resender{comparison: c, session: session, missing: missing}
-	window := c.window
+	passes := []func(context.Context) error{r.fromRows}
+	if c.topics != nil {
+		if passes = append(passes, r.fromTopics); c.summary.Differences[Unpublished] == 0 && !c.topics.archived {
+			slices.Reverse(passes)
+		}
+	}
+	for i := 0; i < len(passes) && missing.left > 0; i++ {
+		if err := passes[i](ctx); err != nil {
+			return err
+		}
+	}
+	return r.commit(ctx)
+}
+
+func (r *resender) fromRows(ctx context.Context) error {
+	window := r.window
 	window.Ordered = true
-	err := c.mapper.Scan(ctx, window, func(row relay.Scanned) (err error) {
+	return r.mapper.Scan(ctx, window, func(row relay.Scanned) (err error) {
 		for i := 0; i < len(row.Records) && err == nil; i++ {
 			err = r.offer(ctx, row.Records[i])
 		}
 		return err
 	})
-	if err == nil && missing.left > 0 && c.topics != nil {
-		q := history.Query{Topics: c.ownTopics, After: history.Position{Offsets: history.Marks{}}, Repeats: true, Gap: history.IgnoreGaps}
-		for stream, span := range c.topics.read {
-			q.After.Offsets[stream] = span.From
-		}
-		err = history.History{Kafka: c.History.Kafka}.Find(ctx, q, func(e *history.Event) error { return r.offer(ctx, e.Record) })
+}
+
+func (r *resender) fromTopics(ctx context.Context) error {
+	q := history.Query{Topics: r.ownTopics, After: history.Position{Offsets: history.Marks{}}, Repeats: true, Gap: history.IgnoreGaps}
+	for stream, span := range r.topics.read {
+		q.After.Offsets[stream] = span.From
 	}
-	if err != nil {
-		return err
-	}
-	return r.commit(ctx)
+	return history.History{Kafka: r.History.Kafka}.Find(ctx, q, func(e *history.Event) error { return r.offer(ctx, e.Record) })
 }
 
 func (r *resender) offer(ctx context.Context, record sink.Record) error {

@@ -23,6 +23,7 @@ type topics struct {
 	// horizons has, for each partition of a topic, a time after which it has forgotten nothing.
 	horizons map[string][]time.Time
 	maxSizes map[string]int
+	archived bool // whether any record had to come from the archive
 	// A receiver may have had an event since it happened, or if that is dated ahead, since it was sent.
 	firstSent     time.Time
 	firstHappened []byte // in UTC, so that it sorts as text
@@ -59,7 +60,11 @@ func (t *topics) horizon(ctx context.Context, span kafka.Span, retention kafka.R
 	if retention.Compacted {
 		return time.Now(), nil
 	}
-	return history.Horizon(ctx, t.reader, span)
+	horizon, err := history.Horizon(ctx, t.reader, span)
+	if byAge, known := retention.Horizon(); known && byAge.Before(horizon) {
+		horizon = byAge
+	}
+	return horizon, err
 }
 
 // mayHaveForgotten reports whether a record may have been deleted, given its row's time if that has one.
@@ -94,7 +99,7 @@ func (t *topics) add(m *kafka.Message, missing *wantList, archived bool) error {
 		e.wanted, e.ahead = t.audience(m, parts)
 	}
 	if archived { // no receiver will come to it any more
-		e.ahead = 0
+		e.ahead, t.archived = 0, true
 	}
 	return t.ledger.add(e, m.Topic)
 }

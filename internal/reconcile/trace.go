@@ -32,6 +32,10 @@ type Story struct {
 // Found reports whether the event has left any trace at its source.
 func (s *Story) Found() bool { return len(s.Rows) > 0 || len(s.Records) > 0 || s.DeadLetter != nil }
 
+func (s *Story) filteredOut() bool {
+	return slices.ContainsFunc(s.Rows, func(r Row) bool { return r.Filtered })
+}
+
 // A Row is the event in its table.
 type Row struct {
 	Table    string           `json:"table"`
@@ -170,8 +174,11 @@ func (s Source) traceReceiver(ctx context.Context, r Receiver, story *Story) (h 
 		h.State, h.Reason = string(DeadLettered), reason.Cause
 		return h, nil
 	}
-	if h.State = opened.awaits(story.sent); givenUp {
+	switch {
+	case givenUp:
 		h.State = "discarded"
+	case len(story.sent) > 0 || story.filteredOut(): // otherwise no record tells whether it is meant for the receiver
+		h.State = opened.awaits(story.sent)
 	}
 	return h, nil
 }

@@ -38,13 +38,15 @@ func (m *member) Cleanup(sarama.ConsumerGroupSession) error {
 }
 
 func (m *member) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
-	if claim.InitialOffset() < 0 { // the group has no offset, or one that the partition does not have
-		m.tellOfDeleted(claim.Topic(), claim.Partition())
-	}
 	room, subscription := semaphore.NewWeighted(m.share), m.service.subscription()
 	p := &progress{
 		mark:   func(offset int64) { session.MarkOffset(claim.Topic(), claim.Partition(), offset, subscription) },
 		rewind: func(offset int64) { session.ResetOffset(claim.Topic(), claim.Partition(), offset, subscription) },
+	}
+	if offset := claim.InitialOffset(); offset >= 0 {
+		p.rewind(offset) // so that a quiet partition has today's subscription too
+	} else { // the group has no offset, or one that the partition does not have
+		m.tellOfDeleted(claim.Topic(), claim.Partition())
 	}
 	for {
 		select {

@@ -114,6 +114,12 @@ type Retention struct {
 	Compacted bool
 }
 
+// Horizon returns a time after which the topic has forgotten nothing, if age alone decides that.
+// It says more than the records can: a quiet partition may have none.
+func (r Retention) Horizon() (_ time.Time, known bool) {
+	return time.Now().Add(-r.Time), r.Time > 0 && !r.BySize
+}
+
 // Retention returns a topic's.
 func (r *Reader) Retention(ctx context.Context, topic string) (retention Retention, err error) {
 	err = r.ask(ctx, patience, "the topic "+topic, func(ctx context.Context) error {
