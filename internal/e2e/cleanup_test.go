@@ -268,6 +268,23 @@ func TestPollingMarksTheRowsThatItPublished(t *testing.T) {
 	})
 }
 
+func TestPollingMarksThroughATriggerOnABusyRow(t *testing.T) {
+	t.Parallel()
+	s := newScenario(t, sharedPostgres(t))
+	s.source = ", mode: poll"
+	s.createTable("tally", "(n INT)")
+	s.exec(`INSERT INTO tally VALUES (0);
+		CREATE FUNCTION count_it() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.2); UPDATE tally SET n = n + 1; RETURN NEW; END $$;
+		CREATE TRIGGER count_it BEFORE UPDATE ON domain_event FOR EACH ROW EXECUTE FUNCTION count_it()`)
+	s.start()
+	s.insert(1, 1)
+	s.exec(`DO $$ BEGIN FOR i IN 1..2000 LOOP
+		IF (` + unmarkedRows + `) = 0 THEN RETURN; END IF;
+		UPDATE tally SET n = n + 1; COMMIT; PERFORM pg_sleep(0.01);
+	END LOOP; RAISE 'the row is still unmarked'; END $$`)
+	s.wantPublished(span(1, 1))
+}
+
 func TestPollingLosesNothingToATruncateThatRestartsTheIDs(t *testing.T) {
 	t.Parallel()
 	s := newScenario(t, sharedPostgres(t))

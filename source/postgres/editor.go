@@ -55,7 +55,7 @@ func (e editor) Scan(ctx context.Context, scan source.Scan, each func(*source.Ro
 
 func isBusy(err error) bool {
 	code := serverError(err).Code
-	return code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected || code == pgerrcode.SerializationFailure
+	return code == pgerrcode.LockNotAvailable || code == pgerrcode.DeadlockDetected
 }
 
 func (e editor) Apply(ctx context.Context, c source.Change) error {
@@ -79,9 +79,18 @@ func (e editor) Apply(ctx context.Context, c source.Change) error {
 }
 
 // applyToAccepted reads and changes in one snapshot, as locking the rows would take the UPDATE privilege.
+// A trigger that writes to a busy row would conflict for ever, so the second try has only the table's lock, which keeps out a TRUNCATE.
 func (e editor) applyToAccepted(ctx context.Context, c source.Change) error {
+	err := e.narrowAndChange(ctx, c, "REPEATABLE READ")
+	if serverError(err).Code == pgerrcode.SerializationFailure {
+		return e.narrowAndChange(ctx, c, "READ COMMITTED")
+	}
+	return err
+}
+
+func (e editor) narrowAndChange(ctx context.Context, c source.Change, isolation string) error {
 	// Were cdc to freeze before the commit, the server would end the session and with it the locks.
-	const begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+	begin := "BEGIN ISOLATION LEVEL " + isolation + "; SET LOCAL idle_in_transaction_session_timeout = '5s'"
 	if err := e.conn.Exec(ctx, begin).Close(); err != nil {
 		return err
 	}
