@@ -19,13 +19,13 @@ type resender struct {
 	mended  int64 // the differences that the batch accounts for
 }
 
-// resend takes the events from the topics if those have them all, as only they know the order of the commits.
+// resend takes the events from the topics if those have them all unaltered, as only they know the order of the commits.
 // Otherwise it begins with the rows, in the order of a first start.
 func (c *comparison) resend(ctx context.Context, session sink.Session, missing *wantList) error {
 	r := &resender{comparison: c, session: session, missing: missing}
 	passes := []func(context.Context) error{r.fromRows}
 	if c.topics != nil {
-		if passes = append(passes, r.fromTopics); c.summary.Differences[Unpublished] == 0 && !c.topics.archived {
+		if passes = append(passes, r.fromTopics); c.summary.Differences[Unpublished]+c.summary.Differences[Altered] == 0 && !c.topics.lookedBack {
 			slices.Reverse(passes)
 		}
 	}

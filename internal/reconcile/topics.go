@@ -21,9 +21,9 @@ type topics struct {
 	oldest history.Marks // then
 	read   map[kafka.Stream]kafka.Span
 	// horizons has, for each partition of a topic, a time after which it has forgotten nothing.
-	horizons map[string][]time.Time
-	maxSizes map[string]int
-	archived bool // whether any record had to come from the archive
+	horizons   map[string][]time.Time
+	maxSizes   map[string]int
+	lookedBack bool // whether any record has come from before what was read, or from the archive
 	// A receiver may have had an event since it happened, or if that is dated ahead, since it was sent.
 	firstSent     time.Time
 	firstHappened []byte // in UTC, so that it sorts as text
@@ -99,8 +99,9 @@ func (t *topics) add(m *kafka.Message, missing *wantList, archived bool) error {
 		e.wanted, e.ahead = t.audience(m, parts)
 	}
 	if archived { // no receiver will come to it any more
-		e.ahead, t.archived = 0, true
+		e.ahead = 0
 	}
+	t.lookedBack = t.lookedBack || archived || m.Offset < t.read[m.Stream()].From
 	return t.ledger.add(e, m.Topic)
 }
 
