@@ -32,6 +32,9 @@ func (a *app) dlqCommand() *cobra.Command {
 // onLetters adapts the body of a command whose arguments are the ids of dead letters.
 func (a *app) onLetters(flags *dlqFlags, body func(context.Context, *selection) error) func(*cobra.Command, []string) error {
 	return action(func(ctx context.Context, ids []string) error {
+		if len(flags.sources) > 0 && len(flags.groups) > 0 {
+			return misuse(problem.New("--source and --group both say whose dead letters are meant").WithFix("leave one out"))
+		}
 		s, err := a.load(flags.sources...)
 		if err != nil {
 			return err

@@ -47,6 +47,9 @@ func (a *app) search(f *searchFlags) (*setup, history.Query, error) {
 	if !f.until.IsZero() && !f.since.Before(f.until.Time) {
 		return nil, history.Query{}, misuse(problem.New("--since is not before --until").WithFix("swap them: a longer duration lies further back"))
 	}
+	if len(f.sources) > 0 && len(f.topics) > 0 {
+		return nil, history.Query{}, misuse(problem.New("--source and --topic both say which topics are meant").WithFix("leave one out"))
+	}
 	s, err := a.load(f.sources...)
 	if err != nil {
 		return nil, history.Query{}, err

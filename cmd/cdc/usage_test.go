@@ -45,6 +45,8 @@ func TestMistakesOfUsage(t *testing.T) {
 		{"remove shop billing", `does not expect "billing"`, "`cdc remove order-service`"},
 		{"dlq show", "the ID is missing", "`cdc dlq show e-17`"},
 		{"dlq retry", "either ids or --all", "`cdc dlq retry e-17`"},
+		{"dlq discard --all --yes --source shop --group billing", "--source and --group", "leave one out"},
+		{"find --source shop --topic billing.events", "--source and --topic", "leave one out"},
 		{"replay --key A-17", "--to is missing", "--to billing.rebuild"},
 		{"checkpoint reset shop", "either --from or --pass", "--from rows"},
 		{"checkpoint reset shop --pass 12", "no row's digest", "copy the command"},

@@ -53,10 +53,14 @@ func ignore(string) error { return nil }
 func all(string) bool     { return true }
 
 func (q Queue) walk(ctx context.Context, wasSettled func(id string) error, wanted func(id string) bool, each func(Letter) error) error {
-	settled := map[int64]bool{}
+	type letterAt struct {
+		place int64 // which alone is not enough in a log that was copied
+		id    string
+	}
+	settled := map[letterAt]bool{}
 	err := q.Store.ReadDead(ctx, q.log(), func(_ int64, r *sink.Record) error {
 		if place, ok := settles(r); ok {
-			settled[place] = true
+			settled[letterAt{place, string(r.Key)}] = true
 			return wasSettled(string(r.Key))
 		}
 		return nil
@@ -67,10 +71,10 @@ func (q Queue) walk(ctx context.Context, wasSettled func(id string) error, wante
 	var chunks []sink.Record
 	var start int64
 	return q.Store.ReadDead(ctx, q.log(), func(place int64, r *sink.Record) error {
-		if _, ok := settles(r); ok || q.Group != "" && settled[place] {
+		if _, ok := settles(r); ok {
 			return nil
 		} else if q.Group != "" {
-			if l := q.groupLetter(place, r); wanted(l.ID) {
+			if l := q.groupLetter(place, r); !settled[letterAt{place, l.ID}] && wanted(l.ID) {
 				return each(l)
 			}
 			return nil
@@ -81,7 +85,7 @@ func (q Queue) walk(ctx context.Context, wasSettled func(id string) error, wante
 		} else if chunks == nil {
 			return nil
 		}
-		if chunks = append(chunks, *r); !last || settled[start] || !wanted(string(r.Key)) {
+		if chunks = append(chunks, *r); !last || settled[letterAt{start, string(r.Key)}] || !wanted(string(r.Key)) {
 			return nil
 		}
 		return each(Letter{ID: string(r.Key), DeadLetter: q.parse(chunks), Place: start, end: place + 1})
