@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"log"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -148,9 +149,23 @@ func (j *job) awaitRecords(ctx context.Context, n int) error {
 	return j.explain(fmt.Errorf("stalled after about %d of %d records", last-j.base, n))
 }
 
+var errIncomplete = errors.New("some are missing")
+
 // verify fails unless the topics have each row once, under its key, in order
 // and with its payload. It empties them, and returns when the last was appended.
 func (j *job) verify(ctx context.Context, hashes []uint64) (done time.Time, err error) {
+	// Offsets count the markers of transactions too, so awaitRecords can take a pause for the end.
+	for began := time.Now(); ; {
+		if done, err = j.compare(ctx, hashes); err == nil {
+			return done, j.empty(ctx)
+		} else if !errors.Is(err, errIncomplete) || time.Since(began) > time.Minute || sleep(ctx, time.Second) != nil {
+			return done, j.explain(err)
+		}
+		log.Printf("  reading again: %v", err)
+	}
+}
+
+func (j *job) compare(ctx context.Context, hashes []uint64) (done time.Time, err error) {
 	seen, latest, count := make([]bool, len(hashes)), map[[2]string]int{}, 0
 	var fault error
 	err = testenv.ReadTopics(ctx, j.lab.kafka.Brokers(), j.topics, func(r *kgo.Record) {
@@ -173,12 +188,9 @@ func (j *job) verify(ctx context.Context, hashes []uint64) (done time.Time, err 
 		}
 	})
 	if fault == nil && count != len(hashes)-1 {
-		fault = fmt.Errorf("%d of %d rows were published", count, len(hashes)-1)
+		fault = fmt.Errorf("%d of %d rows were published: %w", count, len(hashes)-1, errIncomplete)
 	}
-	if err := errors.Join(err, fault); err != nil {
-		return done, j.explain(err)
-	}
-	return done, j.empty(ctx)
+	return done, errors.Join(err, fault)
 }
 
 // dropSlots waits for the contenders to let go of PostgreSQL's slots, and drops them.
